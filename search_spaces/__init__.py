@@ -1,0 +1,1 @@
+"""What is searched, with ranges and starting points."""

@@ -1,0 +1,13 @@
+import os
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """The folder of observed catalogs, which the project does not ship."""
+    folder = os.environ.get("STARCHOIR_TEST_DATA")
+    if not folder:
+        pytest.skip("STARCHOIR_TEST_DATA does not name a folder of real catalogs")
+    return Path(folder).resolve()
