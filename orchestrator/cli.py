@@ -1,0 +1,43 @@
+"""The `starchoir` command."""
+
+import argparse
+import importlib
+import pkgutil
+import signal
+import sys
+from collections.abc import Sequence
+
+from orchestrator import commands
+from tasks.inference.errors import StarchoirError
+
+INTERRUPTED = 128 + signal.SIGINT
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="starchoir",
+        description="Stellar parameters and dust reddenings from photometry, with traceable models.",
+        epilog="`starchoir COMMAND --help` lists a command's options.",
+    )
+    subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for found in pkgutil.iter_modules(commands.__path__):
+        command = importlib.import_module(f"{commands.__name__}.{found.name}")
+        command.add_parser(subparsers).set_defaults(run_command=command.run)
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    args = build_parser().parse_args(arguments)
+    # A batch system's time limit and a closed terminal get the same orderly end as Ctrl-C.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) is signal.SIG_DFL:
+            signal.signal(number, signal.default_int_handler)
+    try:
+        args.run_command(args)
+    except (StarchoirError, OSError) as error:
+        print(f"starchoir: error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("starchoir: interrupted", file=sys.stderr)
+        return INTERRUPTED
+    return 0
