@@ -1,0 +1,42 @@
+"""The tags that say what a run is and link it to others. Stores keep them, so no value here may change."""
+
+from enum import StrEnum
+
+
+class Kind(StrEnum):
+    PREPARE = "prepare"
+    SEARCH = "search"
+    TRIAL = "trial"
+    ENSEMBLE = "ensemble"
+    MEMBER = "member"
+    PREDICTION = "prediction"
+
+
+KIND = "kind"
+PIPELINE = "pipeline"  # "parameters" or "colors"
+RECIPE = "recipe"
+BANDS = "bands"  # names between commas
+LABEL = "label"  # what a trial or a member estimates
+SIMULATED = "simulated"  # "true" or "false"
+
+DATA_FILES = "data_files"
+DATA_DIGEST = "data_digest"
+CODE_VERSION = "code_version"
+
+PREPARE_RUN = "prepare_run"  # on a search or an ensemble
+SEARCH_RUN = "search_run"  # on an ensemble
+WINNER = "winner"  # "true" on the best trial of each label
+ENSEMBLE_RUN = "ensemble_run"  # on a prediction
+MODEL = "model"  # NAME/VERSION, on an ensemble and on a prediction
+OUTPUT_FILE = "output_file"
+OUTPUT_DIGEST = "output_digest"
+
+NODE = "node"  # where a member was trained
+OWNER = "owner"  # the command that writes the run
+FAILURE = "failure"
+
+PARENT_RUN = "mlflow.parentRunId"
+DESCRIPTION = "mlflow.note.content"
+
+# A parameter, not a tag: the seed of a member or of a whole ensemble.
+SEED = "seed"
