@@ -1,0 +1,1 @@
+"""Simulated catalogs with a known truth, for the default run, tests and benchmarks."""
