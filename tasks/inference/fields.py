@@ -1,0 +1,15 @@
+"""Units and descriptions, which travel with a column as the metadata of its Arrow field."""
+
+import pyarrow as pa
+
+
+def described(
+    name: str, kind: pa.DataType, unit: str = "", description: str = "", width: int = 0
+) -> pa.Field:
+    """`width` is the most bytes that a text column will hold. Knowing it saves the FITS writer a pass."""
+    notes = {"unit": unit, "description": description, "width": str(width or "")}
+    return pa.field(name, kind, metadata={key: value for key, value in notes.items() if value})
+
+
+def note(field: pa.Field, key: str) -> str:
+    return (field.metadata or {}).get(key.encode(), b"").decode()

@@ -1,0 +1,121 @@
+"""Chooses a format by the file's name, and puts the file in place only when it is whole."""
+
+import hashlib
+import importlib
+import io
+import itertools
+import os
+import uuid
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import pyarrow as pa
+
+from tasks.inference.errors import InputError
+from tasks.outputs.cells import writable_schema
+
+# Each is the module and function of a writer, which is imported only when it is used.
+WRITERS = {
+    ".fits": ("fits", "write_fits"),
+    ".fit": ("fits", "write_fits"),
+    ".parquet": ("parquet", "write_parquet"),
+    ".pq": ("parquet", "write_parquet"),
+    ".ecsv": ("text", "write_ecsv"),
+    ".vot": ("votable", "write_votable"),
+    ".votable": ("votable", "write_votable"),
+    ".xml": ("votable", "write_votable"),
+    ".csv": ("text", "write_csv"),
+}
+
+
+@dataclass(frozen=True)
+class WrittenFile:
+    rows: int
+    digest: str
+
+
+@dataclass(frozen=True)
+class Contents:
+    """What a writer is given. `batches` can be read once; `rows` is None where their total is not known."""
+
+    schema: pa.Schema
+    batches: Iterator[pa.Table]
+    metadata: Mapping[str, str]
+    rows: int | None
+    scratch_folder: Path
+
+
+class Sink(io.RawIOBase):
+    """A file that is digested as it is written, which saves reading it back."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self.file, self.sha256 = file, hashlib.sha256()
+
+    def writable(self) -> bool:
+        return True
+
+    def tell(self) -> int:
+        return self.file.tell()
+
+    def write(self, data: Any) -> int:
+        self.sha256.update(data)
+        return self.file.write(data)
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def check_output(path: Path, overwrite: bool) -> None:
+    """Refuse, before any work is done, a path that `write_table` would refuse after it."""
+    if path.is_dir():
+        raise InputError(f"The output {path} is a folder. Name a file.")
+    if path.suffix.lower() not in WRITERS:
+        raise InputError(f"The name of the output {path} must end in one of {', '.join(WRITERS)}.")
+    if path.exists() and not overwrite:
+        raise InputError(f"{path} exists. Choose another name, or replace it with --overwrite.")
+    if not path.parent.is_dir():
+        raise InputError(f"Cannot write {path}: there is no folder {path.parent}.")
+    if not os.access(path.parent, os.W_OK):
+        raise InputError(f"Cannot write {path}: no permission to write in {path.parent}.")
+
+
+def write_table(
+    path: Path,
+    batches: Iterable[pa.Table],
+    *,
+    metadata: Mapping[str, str] | None = None,
+    overwrite: bool = False,
+    rows: int | None = None,
+) -> WrittenFile:
+    """Write one or more batches of one schema. `rows`, their total, saves the FITS writer a pass."""
+    check_output(path, overwrite)
+    module, function = WRITERS[path.suffix.lower()]
+    write = getattr(importlib.import_module(f"tasks.outputs.{module}"), function)
+    remaining = iter(batches)
+    first = next(remaining)
+    schema = writable_schema(first.schema)
+    written = 0
+
+    def counted() -> Iterator[pa.Table]:
+        nonlocal written
+        for batch in itertools.chain([first], remaining):
+            written += batch.num_rows
+            yield batch if batch.schema.equals(schema) else batch.cast(schema)
+
+    target = path.resolve()
+    draft = target.with_name(f".starchoir-{uuid.uuid4().hex[:8]}.part")
+    try:
+        with draft.open("xb") as file:
+            sink = Sink(file)
+            write(sink, Contents(schema, counted(), metadata or {}, rows, target.parent))
+        if rows not in (None, written):
+            raise InputError(f"Expected {rows:,} rows for {path} but got {written:,}. Did an input change?")
+        check_output(path, overwrite)
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+    return WrittenFile(written, sink.sha256.hexdigest())
