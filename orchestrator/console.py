@@ -3,7 +3,7 @@
 import math
 import shlex
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
 
@@ -38,6 +38,10 @@ def table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -
         grid.add_row(*map(_cell, row))
     say(f"\n{title}", style="bold")
     _results.print(grid, width=None if _results.is_terminal else 160, crop=False)
+
+
+def pairs(values: Mapping[str, object]) -> str:
+    return " ".join(f"{name}={_cell(value)}" for name, value in values.items())
 
 
 def next_command(*words: object, store: str | None = None) -> None:

@@ -1,0 +1,1 @@
+"""The two pipelines. Each joins its science to the shared search and training code."""

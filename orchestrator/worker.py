@@ -1,0 +1,45 @@
+"""What runs on a Ray worker around each piece of science. It stays light, since every worker imports it."""
+
+import socket
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import ray
+from threadpoolctl import threadpool_limits
+
+from orchestrator.versions import NUMERICAL_LIBRARIES, installed
+from tasks.inference.errors import StarchoirError
+
+
+@dataclass(frozen=True)
+class Outcome:
+    value: Any
+    node: str
+    seconds: float
+
+
+def node_name() -> str:
+    return f"{socket.gethostname()} ({ray.util.get_node_ip_address()})"
+
+
+def check_libraries(expected: Mapping[str, str]) -> None:
+    """Members from different releases of a library would make a model that no one machine can repeat."""
+    found = installed(NUMERICAL_LIBRARIES)
+    for name, wanted in expected.items():
+        if found.get(name, "").split(".")[:2] != wanted.split(".")[:2]:
+            here = f"{name} {found[name]}" if name in found else f"no {name}"
+            raise StarchoirError(
+                f"The node {node_name()} has {here}, but this machine has version {wanted}. "
+                "Install the same versions on every node."
+            )
+
+
+def execute(libraries: Mapping[str, str], function: Callable[..., Any], *args: object) -> Outcome:
+    """Call `function` on one core, so that its rounding does not depend on the number of cores."""
+    check_libraries(libraries)
+    start = time.perf_counter()
+    with threadpool_limits(1):
+        value = function(*args)
+    return Outcome(value, node_name(), time.perf_counter() - start)
