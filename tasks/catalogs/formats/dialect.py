@@ -1,0 +1,153 @@
+"""Finds the delimiter, the column names and the first row of a text table."""
+
+import csv
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+
+from tasks.catalogs import limits
+from tasks.catalogs.formats.base import distinct_names, text_metadata
+from tasks.inference.errors import InputError
+
+ALIGNED = " "  # any run of spaces, as in TOPCAT's ASCII
+_DELIMITERS = ("\t", "|", ";", ",", ALIGNED)
+_SAMPLE_LINES = 60
+_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
+
+
+@dataclass(frozen=True)
+class Dialect:
+    delimiter: str
+    names: list[str]
+    header_line: bytes
+    data_start: int  # in bytes
+    decimal_mark: str = "."
+    text_columns: frozenset[str] = frozenset()
+    units: dict[str, str] = field(default_factory=dict)
+    metadata: dict[str, str] = field(default_factory=dict)
+
+
+def split(line: str, delimiter: str) -> list[str]:
+    if delimiter == ALIGNED:
+        line = line.replace("\t", " ").strip()
+    if '"' not in line:
+        return line.split(None if delimiter == ALIGNED else delimiter)
+    try:
+        return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+    except csv.Error:
+        return [line]
+
+
+def find_dialect(head: bytes) -> Dialect:
+    """`head` is the start of the file, in whole lines."""
+    raw = head.splitlines(keepends=True)
+    limits.check_line(max(map(len, raw), default=0))
+    lines = [line.decode("utf-8-sig", "replace").rstrip("\r\n") for line in raw]
+    content = (
+        i for i, line in enumerate(lines) if line.strip(' \t,;|"') and not line.lstrip().startswith("#")
+    )
+    sample = [i for i, _ in zip(content, range(_SAMPLE_LINES), strict=False)]
+    if not sample:
+        raise InputError(
+            f"It is empty, or has only comments in its first {limits.MAX_PREAMBLE_BYTES >> 20} MiB."
+        )
+    delimiter, width = _delimiter([lines[i] for i in sample])
+    limits.check_columns(width)
+    rows = {i: [cell.strip() for cell in split(lines[i], delimiter)] for i in sample}
+    header, names = _header(lines, rows, delimiter, width)
+
+    first = header + 1
+    # VizieR puts a line of units and a line of dashes under the names.
+    for below in (header + 1, header + 2):
+        if (
+            below < len(lines)
+            and _is_rule(lines[below].lstrip("#"))
+            and not any(_has_number(rows.get(i, [])) for i in range(first, below))
+        ):
+            first = below + 1
+    cells = [cell for i, row in rows.items() if i >= first for cell in row if _NUMBER.fullmatch(cell)]
+    comma = delimiter != "," and _has_decimal_commas(cells)
+    comments = [line for line in lines[:header] if line.startswith("#")]
+    described = (
+        _ecsv_header(comments) if lines[0].startswith("# %ECSV") else {"metadata": _key_values(comments)}
+    )
+    start = sum(map(len, raw[:first]))
+    return Dialect(
+        delimiter, distinct_names(names), raw[header].strip(), start, "," if comma else ".", **described
+    )
+
+
+def _delimiter(lines: list[str]) -> tuple[str, int]:
+    """The delimiter that splits the most lines into one number of cells, and that number."""
+    best, best_score = (",", 1), 0.0
+    for delimiter in _DELIMITERS:
+        widths = Counter(len(split(line, delimiter)) for line in lines)
+        width, count = max(widths.items(), key=lambda item: (item[1], item[0]))
+        # Spaces also part the values of an array cell, so they are the last resort.
+        score = min(count / len(lines), 0.3) if delimiter == ALIGNED else 1 - widths[1] / len(lines)
+        if len(widths) > 1 and width == 1:
+            width = max(widths)
+        if width > 1 and score > best_score + 0.15:
+            best, best_score = (delimiter, width), score
+    return best
+
+
+def _header(
+    lines: list[str], rows: dict[int, list[str]], delimiter: str, width: int
+) -> tuple[int, list[str]]:
+    """The line of column names: the fullest one above the first numbers, or else a comment just above."""
+    data = next((i for i, row in rows.items() if len(row) >= width - 1 and _is_data(row)), None)
+    above = [i for i in rows if (data is None or i < data) and not _is_rule(lines[i])]
+
+    def named(i: int) -> int:
+        return len({cell for cell in rows[i] if cell})
+
+    if titles := [i for i in above if len(rows[i]) == width and 2 * named(i) >= width]:
+        # A row of text alone, such as the units, can lie between the names and the numbers.
+        return (header := next(i for i in titles if named(i) >= max(map(named, titles)) - 1)), rows[header]
+    for i in reversed(range(data or 0)):
+        if lines[i].lstrip().startswith("#") and not _is_rule(lines[i].lstrip(" #")):
+            names = split(lines[i].lstrip(" #"), delimiter)
+            if len(names) == width and not _is_data(names):
+                return i, names
+    if above and len(rows[above[-1]]) > 1:
+        return above[-1], rows[above[-1]]  # the rows that do not match it are refused by number
+    raise InputError("It has no line of column names above its first row, or it is not a table.")
+
+
+def _is_data(row: list[str]) -> bool:
+    filled = [cell for cell in row if cell]
+    numbers = sum(bool(_NUMBER.fullmatch(cell.strip("([{ ").split(" ")[0].rstrip(","))) for cell in filled)
+    return len(filled) > 1 and numbers >= max(1, len(filled) / 4)
+
+
+def _has_number(row: list[str]) -> bool:
+    return any(map(_NUMBER.fullmatch, row))
+
+
+def _is_rule(line: str) -> bool:
+    return len(line) < 100_000 and not line.strip("-=+|;, \t") and "---" in line.replace("=", "-")
+
+
+def _has_decimal_commas(numbers: list[str]) -> bool:
+    """5,901 alone could be thousands, and is refused later. Beside 0,25 or 17,4012 it is a decimal."""
+    commas = [cell for cell in numbers if "," in cell]
+    sure = any(not re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", cell) for cell in commas)
+    return sure and not any("." in cell for cell in numbers)
+
+
+def _key_values(comments: list[str]) -> dict[str, str]:
+    pairs = (re.fullmatch(r"#\s*(\w+)\s*[:=]\s*(.*?)\s*", line[:1000]) for line in comments)
+    return text_metadata({pair[1]: pair[2] for pair in pairs if pair})
+
+
+def _ecsv_header(comments: list[str]) -> dict:
+    from astropy.table.meta import get_header_from_yaml
+
+    header = get_header_from_yaml(line[2:] for line in comments[1:] if not line.startswith("##"))
+    columns = header["datatype"]
+    return {
+        "text_columns": frozenset(column["name"] for column in columns if column["datatype"] == "string"),
+        "units": {column["name"]: str(column["unit"]) for column in columns if "unit" in column},
+        "metadata": text_metadata(dict(header.get("meta") or {})),
+    }

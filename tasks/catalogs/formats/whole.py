@@ -1,0 +1,73 @@
+"""The formats that astropy reads whole: VOTable, CDS/MRT, IPAC and the rarer kinds of FITS table."""
+
+import io
+import math
+import re
+import warnings
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+from astropy.io import votable
+from astropy.table import Table
+
+from tasks.catalogs import limits
+from tasks.catalogs.formats.base import distinct_names, from_numpy, read_bytes, text_metadata
+from tasks.inference.errors import InputError
+
+
+class WholeReader:
+    def __init__(self, path: Path, astropy_format: str) -> None:
+        content = read_bytes(path)
+        with warnings.catch_warnings(action="ignore"):
+            if astropy_format == "votable":
+                table = _votable(content)
+            elif astropy_format == "fits":
+                table = Table.read(content, format="fits")
+            else:
+                lines = content.getvalue().decode("utf-8-sig", "replace").splitlines()
+                limits.check_line(max(map(len, lines)))
+                table = Table.read(lines, format=astropy_format, guess=False)
+        arrays, fields = [], []
+        for name, column in zip(distinct_names(table.colnames), table.itercols(), strict=True):
+            mask = np.ma.getmaskarray(column)
+            arrays.append(from_numpy(np.asarray(column), mask if mask.any() else None))
+            fields.append(
+                pa.field(name, arrays[-1].type, metadata=column.unit and {"unit": str(column.unit)})
+            )
+        self.schema = pa.schema(fields, text_metadata(table.meta))
+        self._table = pa.table(arrays, self.schema)
+        self.rows: int | None = len(table)
+
+    def pieces(self, columns: Sequence[str]) -> Iterator[pa.Table]:
+        yield self._table.select(list(columns))
+
+
+def _votable(content: io.BytesIO) -> Table:
+    _check_votable(content.getvalue())
+    document = votable.parse(content, verify="ignore")
+    tables = list(document.iter_tables())
+    filled = [table for table in tables if len(table.array)] or tables[:1]
+    infos = [info for holder in (document, *document.resources, *filled) for info in holder.infos]
+    for info in infos:
+        if info.name == "QUERY_STATUS" and info.value == "ERROR":
+            raise InputError(f"It holds an archive's error message: {(info.content or '')[:300]}")
+    if len(filled) != 1:
+        raise InputError(f"It must hold one table, but it holds {len(filled)}.")
+    table = filled[0].to_table(use_names_over_ids=True)
+    table.meta = {item.name: item.value for item in (*infos, *filled[0].params)}
+    return table
+
+
+def _check_votable(text: bytes) -> None:
+    """Refuse what astropy would fetch from elsewhere, or allocate on the header's word alone."""
+    if re.search(rb"<(\w+:)?STREAM\b[^>]*\bhref\s*=|<!ENTITY", text):
+        raise InputError("It refers to data outside the file. Save it as a self-contained VOTable.")
+    limits.check_columns(len(re.findall(rb"<(?:\w+:)?FIELD\b", text)))
+    shapes = re.findall(rb"""\barraysize\s*=\s*["']([\dx]+)["']""", text)
+    width = sum(math.prod(int(size) for size in shape.split(b"x") if size) for shape in shapes)
+    limits.check_line(width)
+    for rows in re.findall(rb"""\bnrows\s*=\s*["'](\d+)""", text):
+        if int(rows) > len(text):
+            raise InputError(f"It is cut short: its header promises {int(rows):,} rows.")

@@ -1,0 +1,171 @@
+"""Any catalog file as Arrow tables, whole or in batches. The format is told from the content."""
+
+import contextlib
+import functools
+import re
+import zlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import pyarrow as pa
+
+from tasks.catalogs import limits
+from tasks.catalogs.formats.base import Reader, concatenate, open_bytes
+from tasks.inference.errors import InputError
+
+Paths = str | Path | Sequence[str | Path]
+
+_UNREADABLE = {
+    b"PK\x03\x04": "It is a zip archive or a spreadsheet. Unpack it, or save it as CSV.",
+    b"\xd0\xcf\x11\xe0": "It is a spreadsheet. Save it as CSV.",
+    b"BZh9": "It is packed with bzip2, and only gzip is read. Unpack it.",
+    b"\xfd7zXZ": "It is packed with xz, and only gzip is read. Unpack it.",
+    b"\x28\xb5\x2f\xfd": "It is packed with zstd, and only gzip is read. Unpack it.",
+}
+
+
+def as_paths(paths: Paths) -> list[Path]:
+    return [Path(paths)] if isinstance(paths, str | Path) else [Path(path) for path in paths]
+
+
+@contextlib.contextmanager
+def naming(path: str | Path) -> Iterator[None]:
+    """Put the file's name before any complaint about it."""
+    try:
+        yield
+    except InputError as error:
+        if str(error).startswith(f"{path}: "):
+            raise
+        raise InputError(f"{path}: {error}") from None
+
+
+def read_schema(path: str | Path) -> pa.Schema:
+    """Names, types, units (a field's `unit`) and the file's own key-values, with keys in lower case."""
+    return _open(Path(path)).schema
+
+
+def read_metadata(path: str | Path) -> dict[str, str]:
+    return metadata_of(read_schema(path))
+
+
+def metadata_of(schema: pa.Schema) -> dict[str, str]:
+    return {key.decode().lower(): value.decode() for key, value in (schema.metadata or {}).items()}
+
+
+def count_rows(path: str | Path) -> int | None:
+    """None for text, where only reading it all would tell."""
+    return _open(Path(path)).rows
+
+
+def iter_batches(
+    path: str | Path, columns: Sequence[str] | None = None, rows: int = 65_536
+) -> Iterator[pa.Table]:
+    """Tables of `rows` rows, the last one shorter. A file with no rows gives one empty table."""
+    held: list[pa.Table] = []
+    count, started = 0, False
+    for piece in _pieces(Path(path), columns):
+        held.append(piece)
+        count += len(piece)
+        if count >= rows:
+            table, whole = concatenate(held), count - count % rows
+            for start in range(0, whole, rows):
+                yield table.slice(start, rows)
+            held, count, started = [table.slice(whole)], count - whole, True
+    if count or not started:
+        yield concatenate(held)
+
+
+def read_table(paths: Paths, columns: Sequence[str] | None = None) -> pa.Table:
+    """The rows of one file, or of several with the same columns."""
+    pieces = []
+    for path in as_paths(paths):
+        reader = _open(path)
+        columns = reader.schema.names if columns is None else columns
+        with naming(path):
+            limits.check_fits_in_memory(4 * len(columns) * (reader.rows or 0))
+        pieces += _pieces(path, columns)
+    return concatenate(pieces)
+
+
+def _pieces(path: Path, columns: Sequence[str] | None) -> Iterator[pa.Table]:
+    reader = _open(path)
+    schema = reader.schema
+    columns = schema.names if columns is None else list(dict.fromkeys(columns))
+    with _explaining(path):
+        if missing := [name for name in columns if schema.get_field_index(name) < 0]:
+            raise InputError(f"Missing columns: {', '.join(missing)}.")
+        chosen = pa.schema([schema.field(name) for name in columns], schema.metadata)
+        empty = True
+        for piece in reader.pieces(columns):
+            fields = [field.with_type(kind) for field, kind in zip(chosen, piece.schema.types, strict=True)]
+            yield pa.Table.from_arrays(piece.columns, schema=pa.schema(fields, schema.metadata))
+            empty = False
+        if empty:
+            yield chosen.empty_table()
+
+
+@contextlib.contextmanager
+def _explaining(path: Path) -> Iterator[None]:
+    with naming(path):
+        try:
+            yield
+        except FileNotFoundError:
+            raise InputError("No such file.") from None
+        except (OSError, EOFError, zlib.error, ValueError, KeyError, TypeError, pa.ArrowException) as error:
+            raise InputError(
+                f"It cannot be read, and may be damaged or cut short: {str(error)[:300]}"
+            ) from error
+
+
+def _open(path: Path) -> Reader:
+    with _explaining(path):
+        status = path.stat()
+        if not path.is_file():
+            raise InputError("It is a folder or a pipe. Name the catalog files themselves.")
+        return _reader(
+            path.resolve(), (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+        )
+
+
+@functools.lru_cache(maxsize=1)
+def _reader(path: Path, version: tuple[int, ...]) -> Reader:
+    """Cached, since a job asks for the schema and then for the rows. Readers are imported as needed."""
+    with open_bytes(path) as stream:
+        start = stream.read(2**16)
+    if start.startswith(b"PAR1"):
+        from tasks.catalogs.formats.parquet import ParquetReader
+
+        return ParquetReader(path)
+    if start.startswith(b"\x89HDF"):
+        from tasks.catalogs.formats.hdf5 import Hdf5Reader
+
+        return Hdf5Reader(path)
+    if start.startswith(b"SIMPLE  ="):
+        from tasks.catalogs.formats.fits import FitsReader
+
+        reader = FitsReader(path)
+        return reader if reader.streams else _whole(path, "fits")
+    for magic, advice in _UNREADABLE.items():
+        if start.startswith(magic):
+            raise InputError(advice)
+    if b"\0" in start:
+        raise InputError(
+            "It is not UTF-8 text, FITS, Parquet or HDF5. If it is UTF-16 text, save it as UTF-8."
+        )
+    if start.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<"):
+        if b"VOTABLE" not in start:
+            raise InputError("It is a web page or XML, and no VOTable. The download may have failed.")
+        return _whole(path, "votable")
+    if re.search(rb"(?im)^ *Byte-by-byte Description", start):
+        return _whole(path, "ascii.cds")
+    if re.match(rb"(\\.*\n)*\|.*\|\s*\n\| *(char|int|long|double|float|real|[cildfr]) *\|", start):
+        return _whole(path, "ascii.ipac")
+    from tasks.catalogs.formats.text import TextReader
+
+    return TextReader(path)
+
+
+def _whole(path: Path, astropy_format: str) -> Reader:
+    from tasks.catalogs.formats.whole import WholeReader
+
+    return WholeReader(path, astropy_format)
