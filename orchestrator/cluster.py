@@ -21,9 +21,9 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from orchestrator import worker
 from orchestrator.resources import usable_cpus, usable_memory
 from orchestrator.versions import NUMERICAL_LIBRARIES, PACKAGES, installed
+from orchestrator.worker import RETRIES
 from tasks.inference.errors import InputError, StarchoirError
 
-RETRIES = 3
 ANSWER_SECONDS = 5
 DEFAULT_MEMORY_PER_CPU = 2 << 30  # for a cluster that has no worker yet
 LONGEST_TEMP_PATH = 16  # Ray's sockets lie below it, and a socket's path has at most 107 bytes
@@ -57,6 +57,11 @@ class Cluster:
     def submit(self, function: Callable[..., Any], *args: object, memory: int = 0) -> ray.ObjectRef:
         """Start `function(*args)` on one core. It is retried after an exception or the loss of its node."""
         return _execute.options(memory=memory).remote(installed(NUMERICAL_LIBRARIES), function, *args)
+
+    def preload(self, *modules: str) -> None:
+        """Have idle workers import what they will soon need."""
+        for _ in range(self.cpus):
+            self.submit(worker.import_modules, modules)
 
     def result(self, task: ray.ObjectRef, name: str) -> worker.Outcome:
         try:

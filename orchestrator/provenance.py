@@ -69,6 +69,12 @@ def open_parent_run(
     """Take up the newest unfinished run of exactly this job, or start one."""
     key = resume_key(pipeline, kind, settings)
     for earlier in store.find_runs({RESUME_KEY: key}):
+        if (
+            kind == tag.Kind.ENSEMBLE
+            and earlier.info.status == "FINISHED"
+            and tag.MODEL not in earlier.data.tags
+        ):
+            store.client.set_terminated(earlier.info.run_id, "KILLED")  # it died while moving the alias
         if run := store.reopen_run(earlier.info.run_id):
             console.say(f"Resuming the {kind} run {run.id}.")
             return run

@@ -1,8 +1,9 @@
 """What runs on a Ray worker around each piece of science. It stays light, since every worker imports it."""
 
+import importlib
 import socket
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +12,8 @@ from threadpoolctl import threadpool_limits
 
 from orchestrator.versions import NUMERICAL_LIBRARIES, installed
 from tasks.inference.errors import StarchoirError
+
+RETRIES = 3
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,11 @@ def check_libraries(expected: Mapping[str, str]) -> None:
                 f"The node {node_name()} has {here}, but this machine has version {wanted}. "
                 "Install the same versions on every node."
             )
+
+
+def import_modules(names: Sequence[str]) -> None:
+    for name in names:
+        importlib.import_module(name)
 
 
 def execute(libraries: Mapping[str, str], function: Callable[..., Any], *args: object) -> Outcome:

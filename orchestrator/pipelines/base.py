@@ -15,10 +15,10 @@ from tasks.sampling import Cut
 
 if TYPE_CHECKING:
     import pyarrow as pa
+    from tasks.catalogs import Catalog
 
     from orchestrator.cluster import Cluster
     from orchestrator.members import MemberPool
-    from tasks.catalogs import Catalog
     from tasks.reports.page import Report
     from tasks.reports.search import ValidationCurve
 
@@ -60,6 +60,7 @@ class Pipeline(ABC):
 
     name: ClassVar[str]
     model_name: ClassVar[str]
+    worker_modules: ClassVar[tuple[str, ...]] = ()  # what workers may import ahead of their first task
 
     catalog: "Catalog"
     cuts: Sequence[Cut]

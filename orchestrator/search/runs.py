@@ -40,10 +40,8 @@ class Search:
         self.ranges: Ranges = getattr(self.settings, pipeline.name)
         self.plan: SearchPlan = pipeline.search_plan().adjusted(self.settings, self.ranges)
 
-    def earlier_choice(self, store: Store) -> Choice | None:
-        """The named search, the starting values, or the newest finished search that fits, in that order."""
-        if self.pipeline.request.search:
-            return self._named(store, self.pipeline.request.search)
+    def reuse(self, store: Store) -> Choice | None:
+        """The starting values if no trials are wanted, else the newest finished search that fits."""
         if self.plan.trials == 0:
             console.say("No search: training with the recipe's starting values.")
             return Choice({study.label: study.starts[0] for study in self.plan.studies})
@@ -86,7 +84,7 @@ class Search:
         )
         return Choice(winners, run.id)
 
-    def _named(self, store: Store, run_id: str) -> Choice:
+    def named(self, store: Store, run_id: str) -> Choice:
         found, pipeline = store.get_run(run_id), self.pipeline
         tags = found.data.tags
         if tags.get(tag.KIND) != tag.Kind.SEARCH or tags[tag.PIPELINE] != pipeline.name:
@@ -103,6 +101,7 @@ class Search:
         return Choice(json.loads(tags[WINNERS]), run_id)
 
     def _run_trials(self, store: Store, cluster: "Cluster", run: Run) -> list[tuple[Trial, str]]:
+        cluster.preload("orchestrator.search.trial")
         from orchestrator.search.tuner import run_trials
 
         plan = self.plan

@@ -3,7 +3,7 @@
 import logging
 import warnings
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 import optuna
@@ -66,16 +66,16 @@ class StudyState:
 class JointSearcher(Searcher):
     """One Tune run serves every label, so that a label that waits for a result leaves no core idle."""
 
-    def __init__(
-        self, plan: SearchPlan, seed: int, recorded: Iterable[Trial], on_trial: Callable[[Trial], None]
-    ) -> None:
+    def __init__(self, plan: SearchPlan, seed: int, recorded: Iterable[Trial]) -> None:
         super().__init__()
         optuna.logging.set_verbosity(logging.ERROR)
         with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
             self.states = {study.label: StudyState(study, plan, seed) for study in plan.studies}
         for trial in recorded:
-            self.states[trial.label].finished[trial.number] = trial
-        self.on_trial = on_trial
+            self.add(trial)
+
+    def add(self, trial: Trial) -> None:
+        self.states[trial.label].finished[trial.number] = trial
 
     def suggest(self, trial_id: str) -> dict[str, Any] | None:
         for state in sorted(self.states.values(), key=lambda state: state.asked):
@@ -84,10 +84,8 @@ class JointSearcher(Searcher):
         return None
 
     def on_trial_complete(self, trial_id: str, result: dict | None = None, error: bool = False) -> None:
-        if result:
-            trial = result["trial"]
-            self.states[trial.label].finished[trial.number] = trial
-            self.on_trial(trial)
+        if result and isinstance(result["outcome"], Trial):
+            self.add(result["outcome"])
 
     def save_to_dir(self, checkpoint_dir: str, session_str: str = "default") -> None:
         """The store is the search's only record, so Tune has nothing to save."""

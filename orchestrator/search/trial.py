@@ -53,17 +53,21 @@ class TrialRunner(tune.Trainable):
         self.libraries = libraries
 
     def step(self) -> dict[str, Any]:
-        order = self.config
-        outcome = worker.execute(
-            self.libraries,
-            cross_validate,
-            self.objectives[order["label"]],
-            order["hyperparameters"],
-            order["sign"],
-            order["incumbent"],
-        )
-        trial = Trial(order["label"], order["number"], *outcome.value, outcome.node, outcome.seconds)
-        return {"done": True, "trial": trial}
+        """The result is a `Trial`, or the last exception. Tune would pay for each retry with a new actor."""
+        for _ in range(1 + worker.RETRIES):
+            try:
+                return {"done": True, "outcome": self._attempt(**self.config)}
+            except Exception as error:
+                cause = error
+        return {"done": True, "outcome": cause}
+
+    def _attempt(
+        self, label: str, number: int, hyperparameters: Hyperparameters, sign: int, incumbent: list | None
+    ) -> Trial:
+        objective = self.objectives[label]
+        outcome = worker.execute(self.libraries, cross_validate, objective, hyperparameters, sign, incumbent)
+        hyperparameters, scores, estimate = outcome.value
+        return Trial(label, number, hyperparameters, scores, estimate, outcome.node, outcome.seconds)
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
         return True

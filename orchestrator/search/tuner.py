@@ -9,27 +9,47 @@ from unittest import mock
 from ray import tune
 from ray.tune.experiment import Trial as TuneTrial
 
-from orchestrator.cluster import RETRIES, Cluster, failure
+from orchestrator.cluster import Cluster, failure
 from orchestrator.search.plan import SearchPlan, Trial
 from orchestrator.search.searcher import JointSearcher
 from orchestrator.search.trial import TrialRunner
 from orchestrator.versions import NUMERICAL_LIBRARIES, installed
+from orchestrator.worker import RETRIES
 
 TUNE_ENVIRONMENT = {
     # With its own handler, Tune returns from Ctrl-C as if the search had finished.
     "TUNE_DISABLE_SIGINT_HANDLER": "1",
     "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
+    "RAY_AIR_NEW_OUTPUT": "0",  # the new one prints even when told to be silent
     "TUNE_GLOBAL_CHECKPOINT_S": "1000000",
 }
 
 
-class _StopAtFailure(tune.Callback):
-    """Tune reports a trial as failed once its retries are spent, and would then go on without it."""
+class _Recorder(tune.Callback):
+    """Passes trials on, and stops at one whose retries are spent, where Tune would go on without it.
 
-    def on_trial_error(self, iteration: int, trials: list[TuneTrial], trial: TuneTrial, **info: Any) -> None:
-        name = f"Trial {trial.config['number']} of {trial.config['label']}"
-        raise failure(name, trial.get_pickled_error() or RuntimeError("its worker was lost"))
+    It acts at the end of a step, because Tune wraps what the other hooks raise in an error of its own.
+    """
+
+    def __init__(self, on_trial: Callable[[Trial], None]) -> None:
+        self.on_trial = on_trial
+        self.ended: list[TuneTrial] = []
+
+    def on_trial_complete(self, iteration: int, trials: list, trial: TuneTrial, **info: Any) -> None:
+        self.ended.append(trial)
+
+    on_trial_error = on_trial_complete
+
+    def on_step_end(self, iteration: int, trials: list, **info: Any) -> None:
+        while self.ended:
+            ended = self.ended.pop(0)
+            outcome = ended.last_result.get("outcome") or RuntimeError(
+                "its worker died, perhaps for lack of memory"
+            )
+            if not isinstance(outcome, Trial):
+                raise failure(f"Trial {ended.config['number']} of {ended.config['label']}", outcome)
+            self.on_trial(outcome)
 
 
 def run_trials(
@@ -53,16 +73,18 @@ def run_trials(
         tune.Tuner(
             tune.with_resources(runner, needs),
             tune_config=tune.TuneConfig(
-                search_alg=JointSearcher(plan, seed, recorded, on_trial),
+                search_alg=JointSearcher(plan, seed, recorded),
                 num_samples=remaining,
                 max_concurrent_trials=cluster.limit or plan.concurrent * len(plan.studies),
                 reuse_actors=True,
+                trial_dirname_creator=lambda trial: trial.trial_id,
             ),
             run_config=tune.RunConfig(
                 name="search",
                 storage_path=folder,
                 verbose=0,
-                callbacks=[_StopAtFailure()],
+                checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
+                callbacks=[_Recorder(on_trial)],
                 failure_config=tune.FailureConfig(max_failures=RETRIES),
             ),
         ).fit()

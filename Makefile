@@ -1,0 +1,54 @@
+# Needs only make and Python 3.11 or newer. docs/commands.md describes the targets.
+
+PYTHON ?= python3
+BIN := .venv/bin
+STARCHOIR := $(BIN)/starchoir
+INSTALLED := .venv/.installed
+TRAINING = $(PIPELINE) $(if $(DATA),--data "$(DATA)") $(ARGS)
+
+.PHONY: demo install tune ensemble ui serve test lint bench pin
+.NOTPARALLEL:
+
+# The whole job on simulated catalogs: tune, train, register, and predict other stars.
+demo: $(INSTALLED)
+	$(if $(DATA)$(PIPELINE),$(error DATA and PIPELINE go with `make tune` or `make ensemble`))
+	$(STARCHOIR) ensemble $(ARGS)
+	@mkdir -p results
+	$(STARCHOIR) simulate parameters --seed 1 -o results/simulated_photometry.fits --overwrite
+	$(STARCHOIR) predict demo-stellar-parameters results/simulated_photometry.fits -o results/simulated_parameters.fits --overwrite
+	$(STARCHOIR) simulate reddened --seed 1 -o results/simulated_giants.fits --overwrite
+	$(STARCHOIR) predict demo-intrinsic-colors results/simulated_giants.fits -o results/simulated_colors.fits --overwrite
+
+install: $(INSTALLED)
+
+tune ensemble: $(INSTALLED)
+	$(STARCHOIR) $@ $(TRAINING)
+
+ui: $(INSTALLED)
+	$(STARCHOIR) ui $(ARGS)
+
+serve: $(INSTALLED)
+	$(STARCHOIR) serve $(or $(MODEL),$(error Name a model: make serve MODEL=stellar-parameters)) $(ARGS)
+
+test: $(INSTALLED)
+	$(BIN)/pytest $(ARGS)
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+bench: $(INSTALLED)
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[bench]"
+	$(BIN)/python -m benchmarks $(ARGS)
+
+# Needs uv. One file pins every extra, for every system and Python version.
+pin:
+	uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 --no-annotate \
+		--custom-compile-command "make pin" --quiet --output-file constraints.txt
+
+$(INSTALLED): pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "starchoir needs Python 3.11 or newer: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	@touch $@
