@@ -62,5 +62,7 @@ def assign_folds(star: np.ndarray, seed: int) -> np.ndarray:
     ranks = shuffled_ranks(star, seed + 1)
     stars = ranks.max(initial=-1) + 1
     if stars < FOLDS:
-        raise InputError(f"{FOLDS}-fold cross-validation needs {FOLDS} training stars, but there are {stars}.")
+        raise InputError(
+            f"{FOLDS}-fold cross-validation needs {FOLDS} training stars, but there are {stars}."
+        )
     return (ranks % FOLDS).astype(np.int8)

@@ -1,0 +1,50 @@
+"""The SVR's hyperparameters. C and epsilon are in units of IQR(label) / 1.349."""
+
+from typing import Any
+
+from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution
+
+# Wang et al. (2022), Table 1.
+PAPER_SCALES = {"teff": 0.8, "logg": 0.325, "feh": 0.45}
+TRIALS = {"paper": 12, "best": 30}  # for each label
+
+SPACES: dict[str, dict[str, BaseDistribution]] = {
+    "paper": {"kernel_scale": FloatDistribution(0.1, 20, log=True)},
+    "best": {
+        "kernel_scale": FloatDistribution(0.3, 6, log=True),
+        "features": CategoricalDistribution(
+            ["magnitudes", "adjacent_colors", "first_band_colors", "error_aware", "error_aware_mixture"]
+        ),
+        "c": FloatDistribution(0.1, 30, log=True),
+        "epsilon": FloatDistribution(0.03, 1, log=True),
+        "trend": CategoricalDistribution([False, True]),
+        "weight_power": FloatDistribution(0, 1),
+        "color_floor": FloatDistribution(0.003, 0.3, log=True),
+        "brightness_weight": FloatDistribution(0.05, 1, log=True),
+    },
+}
+
+GOOD_START = {
+    "kernel_scale": 1.4,
+    "features": "error_aware_mixture",
+    "c": 1.5,
+    "epsilon": 0.3,
+    "trend": True,
+    "weight_power": 0.3,
+    "color_floor": 0.05,
+    "brightness_weight": 0.3,
+}
+
+
+def starts(recipe: str, label: str) -> list[dict[str, Any]]:
+    """The first trials. With no search, the first of them is used."""
+    paper = {"kernel_scale": PAPER_SCALES[label]}
+    if recipe == "paper":
+        return [paper]
+    as_published = {"features": "magnitudes", "c": 1.0, "epsilon": 0.1, "trend": False, "weight_power": 0.0}
+    return [
+        GOOD_START,
+        GOOD_START | as_published | paper,
+        GOOD_START | {"features": "error_aware"},
+        GOOD_START | {"features": "error_aware", "color_floor": 0.01, "kernel_scale": 1.0, "c": 4.0},
+    ]

@@ -1,0 +1,1 @@
+"""The fitted parameters model: features, kernel expansions, domain and errors."""

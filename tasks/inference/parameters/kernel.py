@@ -1,0 +1,102 @@
+"""The Gaussian kernel exp(-|x - z|^2), and weighted sums of it. Inputs come divided by the kernel scale."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numba import float32, int32, njit
+from numba.extending import intrinsic
+
+# Beyond this squared distance the kernel (under 1e-6) is exactly 0, so a solver can skip far landmarks.
+CUTOFF = 14.0
+# BLAS rounds differently for different shapes. One fixed shape keeps a star's result the same in any batch.
+TILE_ROWS = 96
+FASTMATH = {"contract", "reassoc", "nsz", "nnan", "ninf"}
+
+
+@dataclass(frozen=True)
+class Expansion:
+    """Several functions on shared centers: f_k(x) = sum_j coefficients[j, k] K(x, centers[j]) + intercepts[k]."""
+
+    centers: np.ndarray  # (m, d)
+    coefficients: np.ndarray  # (m, k), float32
+    intercepts: np.ndarray  # (k,)
+
+    @cached_property
+    def _center_columns(self) -> np.ndarray:
+        return np.ascontiguousarray(padded(self.centers).T)
+
+    def __call__(self, x: np.ndarray) -> np.ndarray:
+        """(n, d) points to (n, k) values."""
+        points = padded(x)
+        tile = np.zeros((TILE_ROWS, len(self.centers)), np.float32)
+        values = np.empty((len(x) + TILE_ROWS, len(self.intercepts)), np.float32)
+        if len(self.centers):
+            _evaluate(points, self._center_columns, np.ascontiguousarray(self.coefficients), tile, values)
+        else:
+            values[:] = 0
+        values = values[: len(x)]
+        values += self.intercepts.astype(np.float32)
+        return values
+
+
+def padded(x: np.ndarray) -> np.ndarray:
+    """Points as float32, with zero columns up to a multiple of the four that `kernel_row` takes at once."""
+    points = np.zeros((len(x), -(-x.shape[1] // 4) * 4), np.float32)
+    points[:, : x.shape[1]] = x
+    return points
+
+
+@intrinsic
+def _float_from_bits(typing_context: Any, bits: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.bitcast(arguments[0], context.get_value_type(float32))
+
+    return float32(int32), generate
+
+
+@njit(inline="always", fastmath={"contract"})
+def _exp_of_minus(distance2: Any) -> Any:
+    """exp(-x) to float32 accuracy, in a form that vectorizes, which a call to libm does not."""
+    x = min(distance2, float32(CUTOFF))
+    halvings = int32(x * float32(1.4426950408889634) + float32(0.5))
+    r = float32(halvings) * float32(0.6931471805599453) - x
+    series = float32(1 / 720) + r * float32(1 / 5040)
+    series = float32(1 / 120) + r * series
+    series = float32(1 / 24) + r * series
+    series = float32(1 / 6) + r * series
+    series = float32(1 / 2) + r * series
+    series = float32(1) + r * (float32(1) + r * series)
+    value = series * _float_from_bits(int32((int32(127) - halvings) << int32(23)))
+    return value if distance2 < float32(CUTOFF) else float32(0)
+
+
+@njit(cache=True, nogil=True, fastmath={"contract", "nnan", "ninf", "nsz"})
+def kernel_row(point: np.ndarray, center_columns: np.ndarray, first: int, row: np.ndarray) -> None:
+    """Fill `row` with the kernel between one point and the centers from `first` on."""
+    last = first + len(row)
+    row[:] = 0
+    for d in range(0, len(point), 4):
+        x0, x1, x2, x3 = point[d], point[d + 1], point[d + 2], point[d + 3]
+        z0, z1 = center_columns[d, first:last], center_columns[d + 1, first:last]
+        z2, z3 = center_columns[d + 2, first:last], center_columns[d + 3, first:last]
+        for j in range(len(row)):
+            a, b, c, e = z0[j] - x0, z1[j] - x1, z2[j] - x2, z3[j] - x3
+            row[j] = row[j] + a * a + b * b + c * c + e * e
+    for j in range(len(row)):
+        row[j] = _exp_of_minus(row[j])
+
+
+@njit(cache=True, nogil=True)
+def _evaluate(
+    points: np.ndarray,
+    center_columns: np.ndarray,
+    coefficients: np.ndarray,
+    tile: np.ndarray,
+    values: np.ndarray,
+) -> None:
+    for start in range(0, len(points), TILE_ROWS):
+        for i in range(min(TILE_ROWS, len(points) - start)):
+            kernel_row(points[start + i], center_columns, 0, tile[i])
+        np.dot(tile, coefficients, values[start : start + TILE_ROWS])

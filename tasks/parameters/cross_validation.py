@@ -1,0 +1,44 @@
+"""Scores hyperparameters by 10-fold cross-validation on the unperturbed sample (Wang et al., section 3.1)."""
+
+import itertools
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from tasks.parameters.features import fit_features
+from tasks.parameters.hyperparameters import Hyperparameters
+from tasks.parameters.problem import error_weights, fit_scaling
+from tasks.parameters.sample import TrainingSet
+from tasks.sampling import FOLDS
+from tasks.solvers.exact import ExactSolver
+from tasks.solvers.interface import DEFAULT_MEMORY_BYTES
+from tasks.solvers.landmark import LandmarkSolver
+from tasks.statistics import rms
+
+# Narrow kernels on magnitudes need more landmarks, or the search would drift toward wide ones.
+SEARCH_LANDMARKS = {"best": 512, "paper": 1024}
+
+
+def fold_scores(
+    training: TrainingSet,
+    label: str,
+    hyperparameters: Mapping[str, Any],
+    solver: str,
+    seed: int,
+    memory_bytes: int = DEFAULT_MEMORY_BYTES,
+) -> Iterator[float]:
+    """The RMSE of each fold, computed when it is asked for. No fit starts from another fold's."""
+    chosen = Hyperparameters(**hyperparameters)
+    _, x = fit_features(training, chosen)
+    y, weights = training.labels[label], error_weights(training, label, chosen.weight_power)
+
+    fold_weights = (weights * (training.folds != fold) for fold in range(FOLDS))
+    problems = (fit_scaling(x, y, w, chosen).target(x, y, w) for w in fold_weights)
+    to_fit, to_score = itertools.tee(problems)
+    if solver == "exact":
+        fits = ExactSolver().fit_each(x, to_fit, memory_bytes)
+    else:
+        fits = LandmarkSolver.fit_from_scratch(
+            x, to_fit, SEARCH_LANDMARKS[training.recipe], seed, memory_bytes
+        )
+    for fit, target in zip(fits, to_score, strict=True):
+        yield target.unit * rms((fit.fitted - target.y)[target.weights == 0])

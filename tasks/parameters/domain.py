@@ -1,0 +1,44 @@
+"""Fits the domain: the contours, the limit on unstellar colors, and the edges of the labels' range."""
+
+import numpy as np
+
+from tasks.inference.parameters.domain import Domain, Examiner
+from tasks.inference.parameters.model import LABELS
+from tasks.parameters.contours import fit_contours
+from tasks.parameters.features import expected_magnitudes, fit_prior
+from tasks.parameters.problem import linear_slopes
+from tasks.parameters.sample import TrainingSet
+
+PRIOR = "error_aware_mixture"
+EDGE_SHARE = 0.003  # of the training stars lie beyond each edge
+MISFIT_SHARE = 0.01
+MIN_MISFIT_LIMIT = 3.0  # sigmas
+MIN_STELLAR_WEIGHT = 0.02
+
+
+def fit_examiner(training: TrainingSet) -> Examiner:
+    prior, expected = fit_prior(training, PRIOR), expected_magnitudes(training, PRIOR)
+    labels = np.column_stack([training.labels[label] for label in LABELS])
+    slopes = linear_slopes(expected - expected.mean(0), labels - labels.mean(0), np.ones(len(labels))).T
+    stellar = prior.mixture.weights >= MIN_STELLAR_WEIGHT
+    stellar[-1] = len(stellar) == 1
+    return Examiner(prior, stellar, slopes, labels.mean(0) - slopes @ expected.mean(0))
+
+
+def fit_domain(training: TrainingSet, examiner: Examiner, estimates: np.ndarray) -> Domain:
+    """`estimates` are out of fold, as (stars, labels)."""
+    evidence = examiner(training.measured)
+    label_range = np.array(
+        [[training.labels[label].min(), training.labels[label].max()] for label in LABELS]
+    ).T
+    edges = [EDGE_SHARE, 1 - EDGE_SHARE]
+    linear_edges = np.quantile(evidence.linear, edges, axis=0)
+    linear_edges[1] += 1e-6 * np.ptp(label_range, axis=0)
+    return Domain(
+        contours=fit_contours(evidence.magnitudes),
+        max_misfit=max(float(np.quantile(evidence.misfit, 1 - MISFIT_SHARE)), MIN_MISFIT_LIMIT),
+        label_range=label_range,
+        estimate_edges=np.quantile(estimates, edges, axis=0).clip(*label_range),
+        linear_edges=linear_edges,
+        ebv_range=training.ebv_range,
+    )

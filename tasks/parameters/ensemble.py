@@ -1,0 +1,143 @@
+"""The ensemble of perturbed SVRs (Wang et al., section 3.2): plan each label, train members, assemble."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from tasks.inference.parameters.features import FeatureMap
+from tasks.inference.parameters.kernel import Expansion
+from tasks.inference.parameters.model import LABELS, ParametersModel
+from tasks.inference.parameters.regression import Regression
+from tasks.parameters.calibration import calibration_folds, calibration_stars, fit_error_model
+from tasks.parameters.domain import fit_domain, fit_examiner
+from tasks.parameters.features import fit_features
+from tasks.parameters.hyperparameters import Hyperparameters
+from tasks.parameters.problem import Scaling, error_weights, fit_scaling, paper_weights, perturbed_points
+from tasks.parameters.sample import TrainingSet
+from tasks.solvers.exact import ExactSolver
+from tasks.solvers.interface import DEFAULT_MEMORY_BYTES, Solver
+from tasks.solvers.landmark import LandmarkSolver
+from tasks.statistics import rms
+
+PILOT = 2**20  # draws from this index on belong to no member
+
+
+@dataclass(frozen=True)
+class LabelPlan:
+    """What the members of one label share."""
+
+    label: str
+    seed: int
+    features: FeatureMap
+    scaling: Scaling
+    weights: np.ndarray
+    solver: Solver
+    out_of_fold: np.ndarray  # estimates for `calibration_stars`
+    single: Regression  # Wang's one weighted SVR, for comparison (section 5.1)
+
+    @property
+    def landmarks(self) -> int | None:
+        return len(self.solver.landmarks) if isinstance(self.solver, LandmarkSolver) else None
+
+
+@dataclass(frozen=True)
+class Member:
+    arrays: dict[str, np.ndarray]  # centers, coefficients and intercepts
+    metrics: dict[str, float]
+
+
+def member_seed(seed: int, label: str, index: int) -> int:
+    return int(
+        np.random.SeedSequence([seed, LABELS.index(label), index]).generate_state(1, np.uint64)[0] >> 11
+    )
+
+
+def plan_label(
+    training: TrainingSet,
+    label: str,
+    hyperparameters: Mapping[str, Any],
+    solver: str,
+    seed: int,
+    memory_bytes: int = DEFAULT_MEMORY_BYTES,
+) -> LabelPlan:
+    chosen = Hyperparameters(**hyperparameters)
+    features, x = fit_features(training, chosen)
+    y, weights = training.labels[label], error_weights(training, label, chosen.weight_power)
+    rows, measured = calibration_stars(training, seed)
+    queries, out_of_fold = features(measured), np.empty(len(rows))
+
+    # Each fold is fitted as a member would be, on a draw of its own. The first also picks the landmarks.
+    shared: Solver = ExactSolver()
+    for fold in range(calibration_folds(training)):
+        held = training.folds == fold
+        scaling = fit_scaling(x, y, weights * ~held, chosen)
+        drawn_x, drawn_y = perturbed_points(training, label, features, member_seed(seed, label, PILOT + fold))
+        drawn_x[held], drawn_y[held] = x[held], y[held]
+        target = scaling.target(drawn_x, drawn_y, weights * ~held)
+        if fold == 0 and solver == "landmark":
+            shared, fit = LandmarkSolver.select(drawn_x, target, weights * held, seed, memory_bytes)
+        else:
+            (fit,) = shared.fit_each(drawn_x, [target], memory_bytes)
+        part = queries[held[rows]]
+        out_of_fold[held[rows]] = scaling.estimate(part, fit.expansion(part)[:, 0])
+
+    if isinstance(shared, LandmarkSolver):
+        shared = shared.starting_from(fit)
+    scaling = fit_scaling(x, y, weights, chosen)
+    (single,) = shared.fit_each(x, [scaling.target(x, y, paper_weights(training))], memory_bytes)
+    weighted = Regression(features, scaling.trend, scaling.unit, (single.expansion,))
+    return LabelPlan(label, seed, features, scaling, weights, shared, out_of_fold, weighted)
+
+
+def train_member(
+    training: TrainingSet, plan: LabelPlan, seed: int, memory_bytes: int = DEFAULT_MEMORY_BYTES
+) -> Member:
+    x, y = perturbed_points(training, plan.label, plan.features, seed)
+    target = plan.scaling.target(x, y, plan.weights)
+    (fit,) = plan.solver.fit_each(x, [target], memory_bytes)
+    expansion, residuals = fit.expansion, fit.fitted - target.y
+    return Member(
+        {
+            "centers": expansion.centers,
+            "coefficients": expansion.coefficients,
+            "intercepts": expansion.intercepts,
+        },
+        {
+            "training_rmse": target.unit * rms(residuals),
+            "outside_tube": float(np.mean(np.abs(residuals) > target.epsilon)),
+            "centers": len(expansion.centers),
+            "iterations": fit.passes,
+        },
+    )
+
+
+def calibrate(training: TrainingSet, plans: Mapping[str, LabelPlan]) -> ParametersModel:
+    """The model with its domain and errors, and no members yet. It can be made while they train."""
+    examiner = fit_examiner(training)
+    rows, measured = calibration_stars(training, plans[LABELS[0]].seed)
+    estimates = np.column_stack([plans[label].out_of_fold for label in LABELS])
+    labels = np.column_stack([training.labels[label][rows] for label in LABELS])
+    domain = fit_domain(training, examiner, estimates[: len(rows) // 2])
+    evidence = examiner(measured)
+    errors = fit_error_model(evidence, estimates, labels, domain.remoteness(evidence))
+    regressions = tuple(replace(plans[label].single, expansions=()) for label in LABELS)
+    return ParametersModel(training.photometry, training.min_bands, regressions, examiner, domain, errors)
+
+
+def assemble(calibrated: ParametersModel, members: Mapping[str, Sequence[Member]]) -> ParametersModel:
+    regressions = tuple(
+        replace(regression, expansions=_stacked([Expansion(**member.arrays) for member in members[label]]))
+        for label, regression in zip(LABELS, calibrated.regressions, strict=True)
+    )
+    return replace(calibrated, regressions=regressions)
+
+
+def _stacked(expansions: Sequence[Expansion]) -> tuple[Expansion, ...]:
+    """Members on the same centers become one matrix product."""
+    centers = expansions[0].centers
+    if not all(np.array_equal(expansion.centers, centers) for expansion in expansions):
+        return tuple(expansions)
+    coefficients = np.hstack([expansion.coefficients for expansion in expansions])
+    return (Expansion(centers, coefficients, np.concatenate([e.intercepts for e in expansions])),)

@@ -1,0 +1,50 @@
+"""The blind test (Wang et al., section 3.3 and Tables 2 and 5)."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from tasks.inference.model import Columns, Estimates
+from tasks.inference.parameters.model import LABELS, ParametersModel, member_column
+from tasks.parameters.ensemble import LabelPlan
+from tasks.parameters.sample import Sample
+from tasks.statistics import coverage, rms
+
+
+@dataclass(frozen=True)
+class BlindTest:
+    stars: Columns
+    estimates: Estimates
+    members: Columns  # for each label, (stars, members)
+    # blind_rows and in_domain_share; and for each label, after "LABEL_": rmse and nrmse, each also with
+    # _inside and _outside; single_rmse; median_spread; median_err; within_1_err; within_2_err.
+    metrics: dict[str, float]
+
+
+def blind_test(model: ParametersModel, sample: Sample, plans: Mapping[str, LabelPlan]) -> BlindTest:
+    stars = sample.blind
+    estimates = model.estimate(stars, members=True)
+    values, inside = estimates.values, estimates.in_domain
+    measured = model.photometry.measure(stars)
+    members, metrics = {}, {"blind_rows": float(len(inside)), "in_domain_share": float(inside.mean())}
+    for label, regression in zip(LABELS, model.regressions, strict=True):
+        members[label] = np.array([values.pop(member_column(label, k)) for k in range(regression.members)]).T
+        residuals, errors = values[label] - stars[label], values[f"{label}_err"]
+        # The paper's formula lacks 1/n. Its Table 2 is the RMSE over the label's range, as here.
+        span = np.ptp(stars[label]) or np.nan
+        for suffix, rows in (("", np.ones_like(inside)), ("_inside", inside), ("_outside", ~inside)):
+            rmse = rms(residuals[rows]) if rows.any() else np.nan
+            metrics |= {f"{label}_rmse{suffix}": rmse, f"{label}_nrmse{suffix}": float(rmse / span)}
+        single = plans[label].single
+        x = single.features(measured)
+        metrics |= {
+            f"{label}_single_rmse": rms(
+                single.trend(x) + single.unit * single.offsets(x)[:, 0] - stars[label]
+            ),
+            f"{label}_median_spread": float(np.median(values[f"{label}_spread"])),
+            f"{label}_median_err": float(np.median(errors)),
+            f"{label}_within_1_err": coverage(residuals, errors),
+            f"{label}_within_2_err": coverage(residuals, errors, 2),
+        }
+    return BlindTest(stars, estimates, members, metrics)

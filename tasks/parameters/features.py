@@ -1,0 +1,60 @@
+"""Fits the feature sets: magnitudes, Wang's two sets of colors, and error-aware colors."""
+
+import functools
+
+import numpy as np
+
+from tasks.inference.parameters.features import FeatureMap, Prior
+from tasks.parameters.deconvolution import fit_mixture
+from tasks.parameters.hyperparameters import Hyperparameters
+from tasks.parameters.sample import TrainingSet
+
+# Raise this when the same hyperparameters would give other features, so that older searches are not reused.
+FEATURE_VERSION = 1
+
+# The error-aware feature sets, by their prior's number of Gaussians and its noise floor in magnitudes.
+PRIORS = {"error_aware": (1, 0.003), "error_aware_mixture": (6, 0.012)}
+FEATURE_SETS = ("magnitudes", "adjacent_colors", "first_band_colors", *PRIORS)
+
+
+@functools.lru_cache(maxsize=len(PRIORS))
+def fit_prior(training: TrainingSet, name: str) -> Prior:
+    """It sees no labels, so one fit serves every fold."""
+    components, floor = PRIORS[name]
+    magnitudes, errors = training.measured
+    return Prior(name, fit_mixture(magnitudes, errors, components, floor), floor)
+
+
+def fit_features(training: TrainingSet, chosen: Hyperparameters) -> tuple[FeatureMap, np.ndarray]:
+    """The map, and the training stars under it."""
+    error_aware = chosen.features in PRIORS
+    prior = fit_prior(training, chosen.features if error_aware else "error_aware")
+    expected = expected_magnitudes(training, prior.name)
+    identity = np.eye(expected.shape[1])
+    if error_aware:
+        matrix = _whitened_colors(expected, chosen.color_floor, chosen.brightness_weight)
+    elif chosen.features == "adjacent_colors":
+        matrix = identity[:, :-1] - identity[:, 1:]
+    elif chosen.features == "first_band_colors":
+        matrix = identity[:, :1] - identity[:, 1:]
+    else:
+        matrix = identity
+    features = FeatureMap(prior, error_aware, matrix / chosen.kernel_scale)
+    return features, features(training.measured, expected)
+
+
+@functools.lru_cache(maxsize=len(PRIORS))
+def expected_magnitudes(training: TrainingSet, prior: str) -> np.ndarray:
+    return fit_prior(training, prior).posterior(training.measured).magnitudes
+
+
+def _whitened_colors(magnitudes: np.ndarray, floor: float, brightness_weight: float) -> np.ndarray:
+    """Principal colors, each divided by hypot(its scatter, floor) and together of variance 1, and brightness."""
+    bands = magnitudes.shape[1]
+    covariance = np.cov(magnitudes.T)
+    mean = np.full(bands, 1 / bands)
+    to_colors = np.linalg.svd(mean[None])[2][1:].T
+    variances, axes = np.linalg.eigh(to_colors.T @ covariance @ to_colors)
+    variances = variances.clip(1e-12)
+    colors = to_colors @ axes / np.sqrt((variances + floor**2) * np.sum(variances / (variances + floor**2)))
+    return np.column_stack([colors, brightness_weight * mean / np.sqrt(mean @ covariance @ mean)])

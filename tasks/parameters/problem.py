@@ -1,0 +1,97 @@
+"""The regression problem of one label, and Wang's perturbed copies of it (section 3.2)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tasks.inference.parameters.features import FeatureMap
+from tasks.inference.parameters.photometry import Measurements
+from tasks.inference.parameters.regression import Trend
+from tasks.parameters.hyperparameters import Hyperparameters
+from tasks.parameters.sample import TrainingSet
+from tasks.solvers.interface import Target
+
+MAX_PERTURBATION = 0.5  # mag; catalogs hold errors of up to hundreds of magnitudes
+SHARE = 1.0
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """How a label becomes the SVR's target: (y - trend(x)) / unit."""
+
+    trend: Trend
+    unit: float
+    c: float
+    epsilon: float
+
+    def target(self, x: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Target:
+        return Target((y - self.trend(x)) / self.unit, weights, self.c, self.epsilon, self.unit)
+
+    def estimate(self, x: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+        return self.trend(x) + self.unit * offsets
+
+
+def fit_scaling(x: np.ndarray, y: np.ndarray, weights: np.ndarray, chosen: Hyperparameters) -> Scaling:
+    """From the rows with a weight only. The unit is IQR / 1.349, from which `fitrsvm` takes C and epsilon."""
+    seen = y[weights > 0]
+    unit = float(np.subtract(*np.percentile(seen, [75, 25])) / 1.349 or np.std(seen) or 1.0)
+    x_mean, y_mean = weights @ x / weights.sum(), float(weights @ y / weights.sum())
+    slopes = linear_slopes(x - x_mean, y - y_mean, weights) if chosen.trend else np.zeros(x.shape[1])
+    trend = Trend(slopes, y_mean - float(x_mean @ slopes), float(seen.min() - unit), float(seen.max() + unit))
+    return Scaling(trend, unit, chosen.c, chosen.epsilon)
+
+
+def linear_slopes(x: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Weighted least squares on centered data, with a ridge worth one star against the mean variance."""
+    weighted = x.T * weights
+    normal = weighted @ x
+    ridge = 1e-3 * np.trace(normal) / (weights.sum() * len(normal)) + 1e-12
+    return np.linalg.solve(normal + ridge * np.eye(len(normal)), weighted @ y)
+
+
+def error_weights(training: TrainingSet, label: str, power: float) -> np.ndarray:
+    """Lower weights for stars with noisy labels or photometry, with a mean of 1."""
+    if power == 0:
+        return np.ones(len(training))
+    magnitudes, errors = training.measured
+    photometric = np.where(np.isnan(magnitudes), MAX_PERTURBATION, errors.clip(0.01, MAX_PERTURBATION)).mean(
+        1
+    )
+    noise = sum((error / np.median(error)) ** 2 for error in (photometric, training.label_errors[label]))
+    weights = (2 + noise) ** -power
+    return weights / weights.mean()
+
+
+def paper_weights(training: TrainingSet) -> np.ndarray:
+    """The weights of Wang's single model (section 5.1), log10 of the summed inverse variances, with mean 1."""
+    magnitudes, errors = training.measured
+    precision = np.sum(errors**-2.0, axis=1, where=np.isfinite(magnitudes))
+    weights = np.log10(precision).clip(0.01)
+    return weights / weights.mean()
+
+
+def perturb(training: TrainingSet, label: str, seed: int) -> tuple[Measurements, np.ndarray]:
+    """One seeded draw of every magnitude and of the label, within their errors.
+
+    The drawn magnitudes carry the noise twice, and their errors say so. Error-aware features then shrink
+    them to match, which keeps the fitted relation from being diluted.
+    """
+    rng = np.random.default_rng(seed)
+    magnitudes, errors = training.measured
+    widths = np.minimum(errors, MAX_PERTURBATION)
+    if training.recipe != "paper":
+        widths *= SHARE
+    drawn = rng.standard_normal(magnitudes.shape)
+    drawn *= widths
+    drawn += magnitudes
+    widths *= widths
+    widths += errors * errors
+    y = training.labels[label] + training.label_errors[label] * rng.standard_normal(len(training))
+    return Measurements(drawn, np.sqrt(widths, out=widths)), y
+
+
+def perturbed_points(
+    training: TrainingSet, label: str, features: FeatureMap, seed: int
+) -> tuple[np.ndarray, np.ndarray]:
+    measured, y = perturb(training, label, seed)
+    return features(measured), y

@@ -1,0 +1,181 @@
+"""From a catalog to a training set and blind stars (Wang et al., sections 2.6 and 3.3)."""
+
+import hashlib
+from dataclasses import dataclass
+
+import numpy as np
+
+from tasks.inference.columns import extinction_coefficients
+from tasks.inference.errors import InputError
+from tasks.inference.model import Columns, Needs
+from tasks.inference.parameters.model import LABELS
+from tasks.inference.parameters.photometry import Measurements, Photometry
+from tasks.parameters.settings import ParametersSettings
+from tasks.sampling import FOLDS, Cut, Selection, assign_folds, hold_out, take
+
+# Catalogs hold label errors of 0, and some as wide as the whole sample.
+LABEL_ERROR_LIMITS = {"teff": (10.0, 500.0), "logg": (0.02, 0.6), "feh": (0.02, 0.4)}
+# For a catalog with no errors at all: Wang's Table 6, and a typical calibration error.
+DEFAULT_LABEL_ERRORS = {"teff": 85.0, "logg": 0.12, "feh": 0.066}
+DEFAULT_MAGNITUDE_ERROR = 0.02
+TYPICAL_ERROR_KNOTS = 12
+MAX_BANDS = 64
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingSet:
+    """Equal to another with the same contents, so that a worker can cache what it derives from one."""
+
+    recipe: str
+    photometry: Photometry
+    min_bands: int
+    measured: Measurements
+    labels: Columns
+    label_errors: Columns
+    folds: np.ndarray
+    ebv_range: np.ndarray | None
+    digest: str
+
+    def __len__(self) -> int:
+        return len(self.folds)
+
+    def __hash__(self) -> int:
+        return hash(self.digest)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, TrainingSet) and self.digest == other.digest
+
+
+@dataclass(frozen=True)
+class Sample:
+    training: TrainingSet
+    blind: Columns
+    cuts: list[Cut]
+    training_rows: np.ndarray  # positions in the catalog
+    blind_rows: np.ndarray
+
+
+def needs(settings: ParametersSettings, bands: tuple[str, ...] | None) -> Needs:
+    required: tuple[str, ...] = LABELS
+    if settings.dereddening or settings.max_ebv is not None:
+        required += ("ebv",)
+    if settings.blind_survey:
+        required += ("survey",)
+    return Needs(bands, None, required, tuple(name for name in ("ebv", "ra", "dec") if name not in required))
+
+
+def build_sample(
+    stars: Columns, bands: tuple[str, ...], settings: ParametersSettings, recipe: str, seed: int
+) -> Sample:
+    if not 2 <= len(bands) <= MAX_BANDS:
+        raise InputError(f"A model needs 2 to {MAX_BANDS} bands but got {len(bands)}.")
+    fewest = settings.min_bands or min(len(bands), max(3, -(-len(bands) // 3)))
+    if fewest > len(bands):
+        raise InputError(f"min_bands must be at most the {len(bands)} bands but got {fewest}.")
+    present = sum(np.isfinite(stars[band]) for band in bands)
+    if not len(stars["star"]):
+        raise InputError("The catalog has no rows.")
+
+    selection = Selection(len(stars["star"]), minimum=FOLDS + 1)
+    for label in LABELS:
+        low, high = settings.label_range(label)
+        passes = (stars[label] >= low) & (stars[label] <= high)
+        selection.keep(label, f"{label} known and from {low:g} to {high:g}", passes)
+    if settings.max_ebv is not None:
+        selection.keep("ebv", f"ebv at most {settings.max_ebv:g}", stars["ebv"] <= settings.max_ebv)
+    elif settings.dereddening:
+        selection.keep("ebv", "ebv known", np.isfinite(stars["ebv"]))
+    selection.keep("bands", f"at least {fewest} bands measured", present >= fewest)
+    # The split comes before the paper's stricter cut, so that both recipes hold out the same stars.
+    blind = _blind_rows(stars, selection.kept, settings, seed)
+    if recipe == "paper" and not settings.min_bands:
+        fewest = len(bands)
+        selection.keep("all_bands", f"all {fewest} bands measured", present == fewest)
+
+    twins = np.isin(stars["star"], stars["star"][blind]) & ~blind
+    if settings.blind_survey:
+        selection.keep("blind_twins", f"not another survey's row of a {settings.blind_survey} star", ~twins)
+    training_rows, blind_rows = (
+        np.flatnonzero(selection.kept & ~blind),
+        np.flatnonzero(selection.kept & blind),
+    )
+    training = _training_set(take(stars, training_rows), bands, settings, recipe, fewest, seed)
+    if not len(blind_rows):
+        raise InputError("No blind star passes the cuts, so the model could not be tested.")
+    return Sample(training, take(stars, blind_rows), selection.cuts, training_rows, blind_rows)
+
+
+def _blind_rows(stars: Columns, kept: np.ndarray, settings: ParametersSettings, seed: int) -> np.ndarray:
+    blind = np.zeros(len(kept), bool)
+    if not settings.blind_survey:
+        blind[kept] = hold_out(stars["star"][kept], settings.blind_fraction, seed)
+        return blind
+    surveys = np.asarray(stars["survey"][kept], str)
+    blind[kept] = np.char.lower(surveys) == settings.blind_survey.lower()
+    if not blind.any():
+        known = ", ".join(np.unique(surveys)[:10])
+        raise InputError(f"blind_survey must be one of {known} but got '{settings.blind_survey}'.")
+    return blind
+
+
+def _training_set(
+    stars: Columns, bands: tuple[str, ...], settings: ParametersSettings, recipe: str, fewest: int, seed: int
+) -> TrainingSet:
+    folds = assign_folds(stars["star"], seed)
+    for label in LABELS:
+        if np.ptp(stars[label]) == 0:
+            raise InputError(
+                f"{label} is {stars[label][0]:g} for every training star: nothing can be learned."
+            )
+    photometry = _fit_photometry(stars, bands, settings.dereddening)
+    measured = photometry.measure(stars)
+    labels = {label: stars[label] for label in LABELS}
+    label_errors = {label: _label_errors(stars, label) for label in LABELS}
+    ebv = stars.get("ebv", np.empty(0))
+    ebv = ebv[np.isfinite(ebv)]
+
+    digest = hashlib.sha1(recipe.encode(), usedforsecurity=False)
+    for array in (*measured, *labels.values(), *label_errors.values(), folds):
+        digest.update(np.ascontiguousarray(array).data)
+    ebv_range = np.array([ebv.min(), ebv.max()]) if len(ebv) else None
+    return TrainingSet(
+        recipe, photometry, fewest, measured, labels, label_errors, folds, ebv_range, digest.hexdigest()
+    )
+
+
+def _label_errors(stars: Columns, label: str) -> np.ndarray:
+    errors = stars.get(f"{label}_err", np.full(len(stars[label]), np.nan))
+    known = errors >= 0
+    typical = np.median(errors[known]) if known.any() else DEFAULT_LABEL_ERRORS[label]
+    return np.where(known, errors, typical).clip(*LABEL_ERROR_LIMITS[label])
+
+
+def _fit_photometry(stars: Columns, bands: tuple[str, ...], dereddening: str | None) -> Photometry:
+    extinction = extinction_coefficients(dereddening, bands) if dereddening else np.zeros(len(bands))
+    centers, knots, typical = np.empty(len(bands)), [], []
+    for index, band in enumerate(bands):
+        magnitudes, errors = stars[band], stars.get(f"{band}_err", np.full(len(stars[band]), np.nan))
+        present = np.isfinite(magnitudes)
+        if present.sum() < FOLDS or np.ptp(magnitudes[present]) == 0:
+            raise InputError(
+                f"The band {band} is constant, or measured for fewer than {FOLDS} training stars. "
+                "Leave it out with --bands."
+            )
+        dust = extinction[index] * stars["ebv"][present].mean() if dereddening else 0.0
+        centers[index] = magnitudes[present].mean() - dust
+        known = present & (errors > 0)
+        curve = _typical_errors(magnitudes[known], errors[known])
+        knots.append(curve[0])
+        typical.append(curve[1])
+    return Photometry(bands, dereddening, extinction, centers, np.array(knots), np.array(typical))
+
+
+def _typical_errors(magnitudes: np.ndarray, errors: np.ndarray) -> np.ndarray:
+    """The median magnitude and error in equal shares of the stars, as (2, knots)."""
+    if len(errors) < TYPICAL_ERROR_KNOTS:
+        error = np.median(errors) if len(errors) else DEFAULT_MAGNITUDE_ERROR
+        return np.array([np.arange(TYPICAL_ERROR_KNOTS), np.full(TYPICAL_ERROR_KNOTS, error)])
+    step = len(errors) // 20_000 + 1
+    pairs = np.array([magnitudes[::step], errors[::step]])
+    shares = np.array_split(pairs[:, np.argsort(pairs[0])], TYPICAL_ERROR_KNOTS, axis=1)
+    return np.transpose([np.median(share, axis=1) for share in shares])

@@ -1,0 +1,1 @@
+"""Epsilon-SVR solvers with a Gaussian kernel: a fast one on landmarks, and libsvm."""

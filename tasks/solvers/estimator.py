@@ -1,0 +1,102 @@
+"""The landmark solver as a scikit-learn estimator."""
+
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils import check_random_state
+from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
+
+from tasks.solvers.interface import DEFAULT_MEMORY_BYTES, Target
+from tasks.solvers.landmark import FIRST_COUNT, LandmarkSolver
+
+VALIDATION_SHARE = 0.1
+
+
+class LandmarkSVR(RegressorMixin, BaseEstimator):
+    """Epsilon-SVR with a Gaussian kernel, expanded on a few landmarks in place of every support vector.
+
+    It minimizes the objective of `sklearn.svm.SVR`, with the corners of the loss slightly rounded, in time
+    linear in the rows. What it gives up is detail finer than the landmarks can carry.
+
+    Parameters
+    ----------
+    gamma, C, epsilon : as in `sklearn.svm.SVR`. A gamma of "auto" is 1 / n_features.
+    n_landmarks : the most landmarks to use. "auto" doubles them while that lowers the error on a tenth of
+        the rows, and then fits all rows.
+    memory_bytes : the most memory for the kernel block. Rows beyond it are computed anew on each pass.
+    random_state : seeds the choice of landmarks and of validation rows.
+
+    Attributes
+    ----------
+    landmarks_ : (m, n_features)
+    n_iter_ : passes over the kernel block in the last fit
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "gamma": [StrOptions({"auto"}), Interval(Real, 0, None, closed="neither")],
+        "C": [Interval(Real, 0, None, closed="neither")],
+        "epsilon": [Interval(Real, 0, None, closed="left")],
+        "n_landmarks": [StrOptions({"auto"}), Interval(Integral, 1, None, closed="left")],
+        "memory_bytes": [Interval(Integral, 0, None, closed="left")],
+        "random_state": ["random_state"],
+    }
+
+    def __init__(
+        self,
+        *,
+        gamma: float | str = "auto",
+        C: float = 1.0,
+        epsilon: float = 0.1,
+        n_landmarks: int | str = "auto",
+        memory_bytes: int = DEFAULT_MEMORY_BYTES,
+        random_state: Any = 0,
+    ) -> None:
+        self.gamma = gamma
+        self.C = C
+        self.epsilon = epsilon
+        self.n_landmarks = n_landmarks
+        self.memory_bytes = memory_bytes
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        self._validate_params()
+        X, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True)
+        weights = _check_sample_weight(sample_weight, X, dtype=np.float64, ensure_non_negative=True)
+        X, y, weights = _distinct_rows(X, y, weights)
+        self.center_ = X.mean(axis=0)
+        self.root_gamma_ = np.sqrt(1 / X.shape[1] if self.gamma == "auto" else float(self.gamma))
+        x = self._scaled(X)
+        self.offset_, self.unit_ = float(np.median(y)), float(np.std(y)) or 1.0
+        y, c, epsilon = (y - self.offset_) / self.unit_, self.C / self.unit_, self.epsilon / self.unit_
+        target = Target(y, weights, c, epsilon)
+        seed = check_random_state(self.random_state).randint(2**31 - 1)
+
+        if self.n_landmarks != "auto" or len(x) <= FIRST_COUNT:
+            count = FIRST_COUNT if self.n_landmarks == "auto" else int(self.n_landmarks)
+            fit = LandmarkSolver.prepare(x, target, count, seed, self.memory_bytes)[1]
+        else:
+            held = np.random.default_rng(seed).random(len(x)) < VALIDATION_SHARE
+            training = Target(y, weights * ~held, c, epsilon)
+            solver, fit = LandmarkSolver.select(x, training, weights * held, seed, self.memory_bytes)
+            (fit,) = solver.starting_from(fit).fit_each(x, [target], self.memory_bytes)
+        self.expansion_, self.n_iter_ = fit.expansion, fit.passes
+        self.landmarks_ = fit.expansion.centers / self.root_gamma_ + self.center_
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        X = validate_data(self, X, dtype=np.float64, reset=False)
+        return self.offset_ + self.unit_ * self.expansion_(self._scaled(X))[:, 0].astype(float)
+
+    def _scaled(self, X: np.ndarray) -> np.ndarray:
+        return (X - self.center_) * self.root_gamma_
+
+
+def _distinct_rows(X: np.ndarray, y: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Merge repeats into weights and sort, so that the fit depends on the weighted sample alone."""
+    used = weights > 0
+    rows, index = np.unique(np.column_stack([y, X])[used], axis=0, return_inverse=True)
+    return rows[:, 1:], rows[:, 0], np.bincount(index, weights[used])

@@ -1,0 +1,37 @@
+"""What the search and the ensemble ask of a solver.
+
+Both solvers minimize |f|^2 / 2 + C sum_i w_i max(0, |y_i - f(x_i)| - epsilon), with a free intercept.
+Points come divided by the kernel scale.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from tasks.inference.parameters.kernel import Expansion
+
+DEFAULT_MEMORY_BYTES = 1_500_000_000
+
+
+@dataclass(frozen=True)
+class Target:
+    y: np.ndarray
+    weights: np.ndarray  # rows of weight 0 are predicted and not fitted
+    c: float
+    epsilon: float
+    unit: float = 1.0  # what 1 in y is worth to the caller
+
+
+class Fit(NamedTuple):
+    expansion: Expansion
+    fitted: np.ndarray  # the function at every row
+    passes: int  # the solver's own count of iterations
+
+
+class Solver(Protocol):
+    def fit_each(
+        self, x: np.ndarray, targets: Iterable[Target], memory_bytes: int = DEFAULT_MEMORY_BYTES
+    ) -> Iterator[Fit]:
+        """Fit several targets on the same points, one at a time."""
