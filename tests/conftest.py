@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+import orchestrator  # noqa: F401  (keeps Ray and MLflow offline in every test)
+
 
 @pytest.fixture(scope="session")
 def real_data():

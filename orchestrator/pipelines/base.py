@@ -15,10 +15,10 @@ from tasks.sampling import Cut
 
 if TYPE_CHECKING:
     import pyarrow as pa
-    from tasks.catalogs import Catalog
 
     from orchestrator.cluster import Cluster
     from orchestrator.members import MemberPool
+    from tasks.catalogs import Catalog
     from tasks.reports.page import Report
     from tasks.reports.search import ValidationCurve
 
