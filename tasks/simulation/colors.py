@@ -48,13 +48,13 @@ def simulate(rows: int, seed: int, *, reddened: bool = False) -> pa.Table:
         column = f"{name}_gspphot"
         measured |= {column: value, f"{column}_lower": value - error, f"{column}_upper": value + error}
     measured["phot_g_mean_mag"] = bp - 0.45 * bp_rp
-    for band, error in ERRORS.items():
-        value = magnitudes[band] + error * rng.standard_normal(rows)
+    for band, noise in ERRORS.items():
+        value = magnitudes[band] + noise * rng.standard_normal(rows)
         if band in ("bp", "rp"):
             measured[f"phot_{band}_mean_mag"] = value
-            measured[f"phot_{band}_mean_flux_over_error"] = np.full(rows, 1.0857 / error)
+            measured[f"phot_{band}_mean_flux_over_error"] = np.full(rows, 1.0857 / noise)
         else:
-            measured |= {f"{band}_m": value, f"{band}_msigcom": np.full(rows, error)}
+            measured |= {f"{band}_m": value, f"{band}_msigcom": np.full(rows, noise)}
     measured["ebv"] = excess / BP_RP_PER_EBV
     measured |= dict(zip(("true_bp_rp_0", "true_bp_ks_0", "true_j_ks_0"), intrinsic, strict=True))
     measured |= {"true_e_bp_rp": excess, "true_ratio": ratio}

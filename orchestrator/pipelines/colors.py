@@ -1,0 +1,147 @@
+"""Zhao et al.'s pipeline: XGBoost from Teff, log g and [M/H] to intrinsic colors."""
+
+import dataclasses
+import functools
+import itertools
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from orchestrator import console
+from orchestrator.pipelines.base import Pipeline, Request, Trained, Winners
+from orchestrator.search.plan import Objective, SearchPlan, Study
+from search_spaces import colors as space
+from tasks.colors import boosting, curves, training
+from tasks.colors.evaluation import Evaluation, evaluate
+from tasks.colors.grid import grid_catalog
+from tasks.colors.sample import build_sample, needs
+from tasks.colors.settings import ColorsSettings
+from tasks.inference.colors.color import parameters_of
+from tasks.simulation.colors import simulate
+
+if TYPE_CHECKING:
+    from orchestrator.cluster import Cluster
+    from orchestrator.members import MemberPool
+    from tasks.reports.page import Report
+    from tasks.reports.search import ValidationCurve
+
+LABEL = "colors"
+SIMULATED_ROWS = 20_000
+
+
+class ColorsPipeline(Pipeline):
+    name = "colors"
+    model_name = "intrinsic-colors"
+
+    def __init__(self, request: Request) -> None:
+        super().__init__(request)
+        pairs = request.bands and tuple(map("-".join, itertools.pairwise(request.bands)))
+        settings = request.config.section("colors", ColorsSettings, pairs=pairs, max_ebv=request.max_ebv)
+        self.catalog = self.read_catalog(needs(settings), lambda: simulate(SIMULATED_ROWS, request.seed))
+        self.sample = sample = build_sample(self.catalog.stars, settings, request.recipe, request.seed)
+        self.cuts = sample.cuts
+        self.split = {"rows": sample.rows, "is_test": sample.is_test, "training_folds": sample.folds}
+
+        chosen = dataclasses.asdict(settings)
+        self.training_settings = {"domain_distance": chosen.pop("domain_distance")}
+        removed = dict(zip(settings.pairs, sample.dust_removed.round(4).tolist(), strict=True))
+        self.sample_settings = chosen | {"dust_removed": removed, "feature_version": boosting.FEATURE_VERSION}
+
+    @functools.cached_property
+    def problem(self) -> boosting.Problem:
+        stars, on_trend = self.sample.training, self.request.recipe == "best"
+        colors = self.sample.intrinsic(stars)
+        return boosting.pose_problem(parameters_of(stars), colors, self.sample.folds, on_trend=on_trend)
+
+    def search_plan(self) -> SearchPlan:
+        stages = sorted(set(self.sample.settings.n_estimators)) or space.N_ESTIMATORS[self.request.recipe]
+        trees = min(stages, key=lambda count: abs(count - space.PAPER_VALUES["n_estimators"]))
+        scores = functools.partial(boosting.fold_scores, self.problem, stages)
+        start = space.PAPER_VALUES | {"n_estimators": trees}
+        return SearchPlan(
+            [Study(LABEL, space.SPACE, [start], Objective(scores, "n_estimators", stages))],
+            metric="r2",
+            maximize=True,
+            trials=space.TRIALS,
+            concurrent=space.CONCURRENT_TRIALS,
+            memory=self.problem.fit_bytes,
+        )
+
+    def validation_curves(self, cluster: "Cluster", winners: Winners) -> list["ValidationCurve"]:
+        from tasks.reports.search import ValidationCurve
+
+        winner, folds = winners[LABEL], self.sample.settings.curve_folds
+        if not folds:
+            return []
+        problem = cluster.put(self.problem)
+        values = {name: curves.values_around(winner, name) for name in curves.FACTORS}
+        submit = functools.partial(cluster.submit, curves.curve_scores, memory=self.problem.fit_bytes)
+        running = {name: submit(problem, winner, name, values[name], folds) for name in values}
+        found = []
+        with console.progress("Validation curves", len(running)) as advance:
+            for name, task in running.items():
+                found.append(
+                    ValidationCurve(name, values[name], *cluster.result(task, f"{name} curve").value)
+                )
+                advance()
+        return found
+
+    def train(self, pool: "MemberPool", winners: Winners) -> Trained:
+        from orchestrator.members import MemberId, Task
+
+        problem = pool.cluster.put(self.problem)
+
+        def fit(fold: int) -> Task:
+            return Task(boosting.fit_forest, (problem, winners[LABEL], fold), self.problem.fit_bytes)
+
+        pool.train(MemberId(LABEL, 0, self.request.seed), fit(boosting.ALL_STARS))
+        folds = training.calibration_folds(self.sample)
+        forests: dict[int, boosting.Forest] = {}
+        for fold in folds:
+            pool.call(f"calibration fold {fold}", fit(fold), functools.partial(forests.__setitem__, fold))
+        (member,) = pool.finish(1)[LABEL]
+
+        model = training.assemble(
+            self.sample, self.problem, member.arrays, [forests[f].arrays for f in folds]
+        )
+        test = evaluate(model, self.sample)
+        grid = "simulated_grid_catalog.csv" if self.catalog.simulated else "grid_catalog.csv"
+        return Trained(
+            model,
+            test.metrics,
+            _table(test),
+            functools.partial(self._report, test),
+            {grid: pd.DataFrame(grid_catalog(model)).to_csv(index=False)},
+        )
+
+    def _report(self, test: Evaluation, title: str, provenance: Mapping[str, object]) -> "Report":
+        from tasks.reports.colors import ColorTest, colors_report
+
+        labels = [color.label for color in test.colors]
+        return colors_report(
+            title,
+            self.sample.training,
+            self.sample.test,
+            list(map(ColorTest, labels, test.observed, test.predicted, test.errors, test.blue_edge)),
+            in_domain=test.in_domain,
+            cuts=self.cuts,
+            provenance=provenance,
+            simulated=self.catalog.simulated,
+        )
+
+
+def _table(test: Evaluation) -> tuple[str, list[str], list[list[object]]]:
+    metrics = test.metrics
+    rows = [
+        [
+            color.label,
+            *(np.round(metrics[f"test_{color.name}_{name}"], 4) for name in ("medad", "rmsd", "ad90")),
+            f"{metrics[f'test_{color.name}_within_1_err']:.0%}",
+            np.round(metrics[f"blue_edge_{color.name}_medad"], 4),
+        ]
+        for color in test.colors
+    ]
+    title = f"Observed minus predicted colors of {len(test.hot):,} test stars (mag)"
+    return title, ["Color", "MedAD", "RMSD", "AD90", "Within 1 err", "Blue-edge MedAD"], rows

@@ -1,0 +1,1 @@
+"""Intrinsic colors from stellar parameters, after Zhao et al. (2024)."""

@@ -1,0 +1,131 @@
+"""XGBoost on the cells of the training set: cross-validation scores, and the trees of a model."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import xgboost
+
+from tasks.colors.cells import CellSums, bin_edges, occupied_cells, sum_cells
+from tasks.colors.trend import fit_trends
+from tasks.inference.colors.trees import Edges, TreeTable, grid_shape
+from tasks.inference.colors.trend import Trend
+from tasks.sampling import FOLDS
+
+Hyperparameters = Mapping[str, float]
+
+# Raise this when a change here alters the scores, so that older searches are not reused.
+FEATURE_VERSION = 1
+# Trees that only correct a smooth trend need far coarser bins than trees that carry the whole color.
+BINS_ON_TREND, BINS_ALONE = (96, 24, 20), (256, 32, 48)
+ALL_STARS = FOLDS  # the number of the fit that leaves no fold out
+SETTLED_MAG = 1e-7
+
+
+@dataclass(frozen=True)
+class Problem:
+    """All that a worker needs. Lists have an entry for each fold, and but for `validation` for ALL_STARS."""
+
+    edges: Edges
+    cells: np.ndarray  # (cells, 3) bin numbers
+    on_trend: bool
+    trends: list[Trend]
+    training: list[CellSums]
+    validation: list[CellSums]
+
+    @property
+    def fit_bytes(self) -> int:
+        """A generous bound on the memory of one fit."""
+        return 100_000_000 + 40 * self.training[ALL_STARS].means.nbytes
+
+
+@dataclass(frozen=True)
+class Forest:
+    """The trees of one fit, as the tracking store keeps them."""
+
+    arrays: dict[str, np.ndarray]
+    metrics: dict[str, float]
+
+
+def pose_problem(parameters: np.ndarray, colors: np.ndarray, folds: np.ndarray, *, on_trend: bool) -> Problem:
+    edges = bin_edges(parameters, BINS_ON_TREND if on_trend else BINS_ALONE)
+    cells, rows = occupied_cells(edges, parameters)
+    trends = fit_trends(parameters, colors, folds)
+    training: list[CellSums] = []
+    validation: list[CellSums] = []
+    for fold, trend in enumerate(trends):
+        targets = colors - trend.evaluate(parameters)[0] if on_trend else colors
+        for sums, part in ((training, folds != fold), (validation, folds == fold)):
+            if part.any():
+                sums.append(
+                    sum_cells(rows[part], len(cells), *(a.compress(part, 1) for a in (colors, targets)))
+                )
+    return Problem(edges, cells, on_trend, trends, training, validation)
+
+
+def fold_scores(
+    problem: Problem, stages: Sequence[int], hyperparameters: Hyperparameters
+) -> Iterator[np.ndarray]:
+    """For each fold in turn, the validation R2 after each of the ascending numbers of trees."""
+    for fold, sums in enumerate(problem.validation):
+        yield np.array(
+            [sums.r2(predicted) for _, predicted in _boost(problem, hyperparameters, fold, stages)]
+        )
+
+
+def staged_scores(
+    problem: Problem, hyperparameters: Hyperparameters, fold: int, stages: Sequence[int]
+) -> np.ndarray:
+    """Training and validation R2 after each of the ascending numbers of trees, from one fit: (2, stages)."""
+    sets = problem.training[fold], problem.validation[fold]
+    fits = _boost(problem, hyperparameters, fold, stages)
+    return np.array([[sums.r2(predicted) for sums in sets] for _, predicted in fits]).T
+
+
+def fit_forest(problem: Problem, hyperparameters: Hyperparameters, fold: int) -> Forest:
+    """The trees without one fold, or those of ALL_STARS."""
+    sums, shape = problem.training[fold], list(grid_shape(problem.edges))
+    booster, predicted = next(_boost(problem, hyperparameters, fold, [int(hyperparameters["n_estimators"])]))
+    forest = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]["model"]
+    leaves = [([[0, 0, 0], shape], color, mean) for color, mean in enumerate(sums.mean)]
+    for tree, color in zip(forest["trees"], forest["tree_info"], strict=True):
+        leaves += [(box, color, value) for box, value in _leaves(tree, 0, [0, 0, 0], shape)]
+    boxes, colors, values = zip(*leaves, strict=True)
+    trees = TreeTable(problem.edges, np.array(boxes, "u2"), np.array(colors, "u2"), np.array(values, "f4"))
+    return Forest(trees.to_arrays(), {"training_r2": sums.r2(predicted), "leaves": len(leaves)})
+
+
+def _boost(
+    problem: Problem, hyperparameters: Hyperparameters, fold: int, stages: Sequence[int]
+) -> Iterator[tuple[xgboost.Booster, np.ndarray]]:
+    sums = problem.training[fold]
+    mean = sums.mean
+    # Weights come after the binning, so that every bin survives. Cells of validation stars alone weigh
+    # nothing, and XGBoost keeps their predictions up to date as it trains.
+    matrix = xgboost.QuantileDMatrix(problem.cells, sums.means - mean, nthread=1)
+    matrix.set_weight(sums.counts)
+    settings = {name: value for name, value in hyperparameters.items() if name != "n_estimators"}
+    booster = xgboost.Booster({**settings, "base_score": 0.0, "nthread": 1}, [matrix])
+    predicted, settled = np.zeros_like(sums.means), False
+    for done, wanted in zip([0, *stages], stages, strict=False):
+        # Once gamma allows no split, no later tree changes anything.
+        if not settled:
+            for step in range(done, wanted):
+                booster.update(matrix, step)
+            before, predicted = predicted, booster.predict(matrix).reshape(predicted.shape)
+            settled = np.abs(predicted - before).max() < SETTLED_MAG
+        yield booster, predicted + mean
+
+
+def _leaves(tree: dict, node: int, low: list[int], high: list[int]) -> Iterator[tuple[list, float]]:
+    # XGBoost keeps a leaf's value where a split keeps its threshold.
+    left, value = tree["left_children"][node], tree["split_conditions"][node]
+    if left < 0:
+        yield [low, high], value
+        return
+    axis = tree["split_indices"][node]
+    below, above = high.copy(), low.copy()
+    below[axis] = above[axis] = min(max(int(np.ceil(value)), low[axis]), high[axis])
+    yield from _leaves(tree, left, low, below)
+    yield from _leaves(tree, tree["right_children"][node], above, high)

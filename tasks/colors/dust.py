@@ -1,0 +1,68 @@
+"""The dust in front of the training stars: how much there is, and what it does to each color."""
+
+from pathlib import Path
+
+import numpy as np
+
+from tasks.colors.settings import ColorsSettings
+from tasks.colors.trend import fit_trends
+from tasks.inference.columns import EXTINCTION_COEFFICIENTS, extinction_coefficients
+from tasks.inference.errors import InputError
+from tasks.inference.model import Columns
+
+# A spread in E(B-V) well below this says nothing about reddening, and the fitted value goes to zero.
+LEAST_EBV_SPREAD = 3e-4
+
+
+def find_ebv(stars: Columns, settings: ColorsSettings) -> np.ndarray | None:
+    """E(B-V) of each star, or None where the user states that there is no dust."""
+    if settings.unreddened:
+        return None
+    if settings.dust_map:
+        return _planck_ebv(stars, Path(settings.dust_map).expanduser())
+    if "ebv" not in stars:
+        raise InputError(
+            "The catalog has no ebv column, so dusty stars cannot be told from clean ones. Add one, or under "
+            "[colors] in the --config file set dust_map to a Planck map, or set unreddened = true."
+        )
+    return stars["ebv"]
+
+
+def dust_law(settings: ColorsSettings) -> np.ndarray:
+    """Each color's excess for a unit of E(B-V): the user's, else the named set's, else NaN."""
+    extinction_coefficients(settings.extinction, ())  # refuses an unknown name
+    known = EXTINCTION_COEFFICIENTS[settings.extinction]
+    named = [known.get(c.blue, np.nan) - known.get(c.red, np.nan) for c in settings.colors]
+    return np.array([settings.reddening.get(*pair) for pair in zip(settings.pairs, named, strict=True)])
+
+
+def fitted_law(parameters: np.ndarray, colors: np.ndarray, ebv: np.ndarray, folds: np.ndarray) -> np.ndarray:
+    """The slope of each color against E(B-V) at fixed parameters, for bands that no law covers."""
+    both = np.vstack([colors, ebv])
+    left = both - fit_trends(parameters, both, folds)[-1].evaluate(parameters)[0]
+    outlier = np.quantile(np.abs(left[:-1]), 0.95, axis=1, keepdims=True)
+    return left[:-1].clip(-outlier, outlier) @ left[-1] / np.sum(left[-1] ** 2 + LEAST_EBV_SPREAD**2)
+
+
+def _planck_ebv(stars: Columns, path: Path) -> np.ndarray:
+    from astropy.coordinates import SkyCoord
+
+    try:
+        from dustmaps.planck import PlanckGNILCQuery
+    except ImportError:
+        raise InputError("colors.dust_map needs the package dustmaps: install starchoir[dust].") from None
+    frames = {"galactic": ("l", "b"), "icrs": ("ra", "dec")}
+    frame = next((frame for frame, names in frames.items() if set(names) <= stars.keys()), None)
+    if frame is None:
+        raise InputError("colors.dust_map needs positions, but the catalog has neither ra, dec nor l, b.")
+    if not path.is_file():
+        raise InputError(f"The dust map {path} does not exist.")
+    try:
+        query = PlanckGNILCQuery(map_fname=str(path))
+    except (OSError, KeyError, IndexError, TypeError, ValueError) as error:
+        raise InputError(f"{path} is not the Planck GNILC dust opacity map: {error}") from None
+    lon, lat = (stars[name] for name in frames[frame])
+    placed = np.isfinite(lon) & (np.abs(lat) <= 90)
+    ebv = np.full(len(lon), np.nan)
+    ebv[placed] = query(SkyCoord(lon[placed], lat[placed], unit="deg", frame=frame))
+    return ebv

@@ -1,0 +1,63 @@
+"""The model, and the blue-edge baseline, on the test stars (Zhao et al., section 3.2)."""
+
+from dataclasses import asdict, dataclass
+
+import numpy as np
+
+from tasks.colors.blue_edge import blue_edge_colors
+from tasks.colors.sample import Sample
+from tasks.inference.colors.color import Color, observed_colors, parameters_of
+from tasks.inference.colors.model import ColorsModel
+from tasks.statistics import coverage, summarize
+
+HOT_TEFF = 8000
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """Arrays of the shape (colors, test stars), or (test stars,)."""
+
+    colors: tuple[Color, ...]
+    observed: np.ndarray  # with the dust taken out as in training
+    predicted: np.ndarray
+    errors: np.ndarray  # the expected scatter of observed minus predicted
+    blue_edge: np.ndarray  # NaN where that method has no value
+    in_domain: np.ndarray
+    hot: np.ndarray
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        metrics = {"test_in_domain": float(self.in_domain.mean())}
+        for index, color in enumerate(self.colors):
+            residuals = self.observed[index] - self.predicted[index]
+            sets = {
+                "test": residuals,
+                "hot": residuals[self.hot],
+                "blue_edge": self.observed[index] - self.blue_edge[index],
+            }
+            for prefix, differences in sets.items():
+                summary = asdict(summarize(differences))
+                metrics |= {f"{prefix}_{color.name}_{name}": value for name, value in summary.items()}
+            for sigmas in (1, 2):
+                metrics[f"test_{color.name}_within_{sigmas}_err"] = coverage(
+                    residuals, self.errors[index], sigmas
+                )
+        return metrics
+
+
+def evaluate(model: ColorsModel, sample: Sample) -> Evaluation:
+    estimates = model.estimate(sample.test)
+    baseline = blue_edge_colors(
+        parameters_of(sample.training),
+        observed_colors(sample.training, model.colors),
+        parameters_of(sample.test),
+    )
+    return Evaluation(
+        model.colors,
+        sample.intrinsic(sample.test),
+        np.array([estimates.values[f"{color.name}_0"] for color in model.colors]),
+        np.array([estimates.values[f"excess_{color.name}_err"] for color in model.colors]),
+        baseline,
+        estimates.in_domain,
+        sample.test["teff"] > HOT_TEFF,
+    )

@@ -1,0 +1,112 @@
+"""The low-reddening sample (Zhao et al., section 2.2): five cuts, then a split by star."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tasks.colors.dust import dust_law, find_ebv, fitted_law
+from tasks.colors.settings import ColorsSettings
+from tasks.inference.colors.color import (
+    PARAMETERS,
+    Color,
+    bands_of,
+    column,
+    has_parameters,
+    observed_colors,
+    parameters_of,
+)
+from tasks.inference.errors import InputError
+from tasks.inference.model import Columns, Needs
+from tasks.sampling import Cut, Selection, assign_folds, hold_out, take
+
+MIN_ROWS = 50
+
+
+@dataclass(frozen=True)
+class Sample:
+    settings: ColorsSettings
+    training: Columns
+    test: Columns
+    folds: np.ndarray  # of the training stars
+    rows: np.ndarray  # the catalog's rows that passed the cuts
+    is_test: np.ndarray  # for each of those
+    cuts: list[Cut]
+    dust_law: np.ndarray  # each color's excess for a unit of E(B-V); NaN where no law gives it
+    dust_removed: np.ndarray  # the same, as taken out of the colors; zero in the paper's recipe
+
+    @property
+    def colors(self) -> tuple[Color, ...]:
+        return self.settings.colors
+
+    def intrinsic(self, stars: Columns) -> np.ndarray:
+        """What the model learns: the observed colors (colors, stars), less the dust that is taken out."""
+        return observed_colors(stars, self.colors) - np.outer(self.dust_removed, stars.get("ebv", 0))
+
+
+def needs(settings: ColorsSettings) -> Needs:
+    bands = bands_of(settings.colors)
+    optional = ["parallax", *(() if "G" in bands else ("G",))]
+    if not settings.unreddened:
+        optional += ["ra", "dec", "l", "b"] if settings.dust_map else ["ebv"]
+    return Needs(bands, required=PARAMETERS, optional=tuple(optional))
+
+
+def build_sample(stars: Columns, settings: ColorsSettings, recipe: str, seed: int) -> Sample:
+    law, ebv = dust_law(settings), find_ebv(stars, settings)
+    stars = {name: values for name, values in (stars | {"ebv": ebv}).items() if values is not None}
+    selection = _select(stars, settings)
+    rows = np.flatnonzero(selection.kept)
+    is_test = hold_out(stars["star"][rows], settings.test_fraction, seed)
+    training, test = take(stars, rows[~is_test]), take(stars, rows[is_test])
+    folds = assign_folds(training["star"], seed)
+
+    parameters, colors = parameters_of(training), observed_colors(training, settings.colors)
+    for name, values in zip((*PARAMETERS, *settings.pairs), (*parameters, *colors), strict=True):
+        if np.ptp(values) < 1e-5:
+            raise InputError(
+                f"{name} is {values[0]:g} for every training star, so there is nothing to learn."
+            )
+    removed = law if recipe == "best" and ebv is not None else np.zeros_like(law)
+    if np.isnan(removed).any():
+        removed = np.where(np.isnan(law), fitted_law(parameters, colors, training["ebv"], folds), law)
+    return Sample(settings, training, test, folds, rows, is_test, selection.cuts, law, removed)
+
+
+def _select(stars: Columns, settings: ColorsSettings) -> Selection:
+    rows, bands = len(stars["teff"]), bands_of(settings.colors)
+    if rows < MIN_ROWS:
+        raise InputError(f"The catalog has {rows} rows, and training needs at least {MIN_ROWS}.")
+    selection = Selection(rows, minimum=MIN_ROWS)
+    selection.keep("parameters", "has Teff (in K), log g and [M/H]", has_parameters(stars))
+    selection.keep("photometry", f"has {', '.join(bands)}", np.isfinite(sum(stars[b] for b in bands)))
+
+    clean = stars["ebv"] < settings.max_ebv if "ebv" in stars else None
+    selection.keep("reddening", f"E(B-V) < {settings.max_ebv:g}", clean)
+
+    limit, precise = settings.max_parallax_error, None
+    if _quotes(stars, "parallax") and np.isfinite(limit):
+        precise = stars["parallax_err"] < limit * stars["parallax"]
+    selection.keep("parallax", f"parallax error < {100 * limit:g}%", precise)
+
+    limits = {band: settings.max_band_error(band) for band in bands}
+    checked = {band: limit for band, limit in limits.items() if _quotes(stars, band)}
+    listed = ", ".join(f"{limit:g} in {band}" for band, limit in (checked or limits).items())
+    passes = [stars[f"{band}_err"] < limit for band, limit in checked.items()]
+    selection.keep("photometric_errors", f"errors < {listed}", np.all(passes, 0) if passes else None)
+
+    # Teff's error counts as a share of Teff. In kelvin the cut would take every hot star.
+    errors = np.array([column(stars, f"{name}_err") for name in PARAMETERS])
+    np.divide(errors[0], stars["teff"], out=errors[0], where=selection.kept)
+    quantile = settings.parameter_error_quantile
+    wild = [
+        e > np.nanquantile(e[selection.kept], quantile)
+        for e in errors
+        if np.isfinite(e[selection.kept]).any()
+    ]
+    description = f"parameter errors within their lowest {100 * quantile:g}%"
+    selection.keep("parameter_errors", description, ~np.any(wild, 0) if wild else None)
+    return selection
+
+
+def _quotes(stars: Columns, name: str) -> bool:
+    return bool(np.isfinite(column(stars, name) + column(stars, f"{name}_err")).any())

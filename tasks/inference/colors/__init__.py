@@ -1,0 +1,1 @@
+"""The trained model of intrinsic colors, which needs no XGBoost."""

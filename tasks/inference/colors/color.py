@@ -1,0 +1,55 @@
+"""A color: the difference of two bands."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..model import Columns
+
+PARAMETERS = ("teff", "logg", "feh")
+
+
+@dataclass(frozen=True)
+class Color:
+    blue: str
+    red: str
+
+    @property
+    def label(self) -> str:
+        return f"{self.blue}-{self.red}"
+
+    @property
+    def name(self) -> str:
+        """The stem of the color's output columns and metrics, such as `bp_rp`."""
+        return re.sub(r"[^a-z0-9]+", "_", self.label.lower())
+
+
+def bands_of(colors: tuple[Color, ...]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(band for color in colors for band in (color.blue, color.red)))
+
+
+def band_signs(colors: tuple[Color, ...]) -> np.ndarray:
+    """The matrix (colors, bands) that turns magnitudes into colors."""
+    return np.array([[(b == c.blue) - (b == c.red) for b in bands_of(colors)] for c in colors], float)
+
+
+def column(stars: Columns, name: str) -> np.ndarray:
+    """A column, or NaN for every star where the catalog has none."""
+    return stars[name] if name in stars else np.full(len(stars["teff"]), np.nan)
+
+
+def observed_colors(stars: Columns, colors: tuple[Color, ...]) -> np.ndarray:
+    """Shape (colors, stars)."""
+    return np.array([column(stars, color.blue) - column(stars, color.red) for color in colors])
+
+
+def parameters_of(stars: Columns) -> np.ndarray:
+    """Shape (3, stars)."""
+    return np.array([stars[name] for name in PARAMETERS], float)
+
+
+def has_parameters(stars: Columns) -> np.ndarray:
+    """All three are there, and within bounds that only a placeholder or a wrong unit breaks."""
+    teff, logg, feh = (stars[name] for name in PARAMETERS)
+    return (teff > 100) & (teff < 1e6) & (np.abs(logg) < 20) & (np.abs(feh) < 20)
