@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from importlib.metadata import version
 from pathlib import Path
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 from tasks.inference.errors import InputError
 
@@ -28,6 +28,10 @@ PATH_COLUMNS = (
 
 def sqlite_uri(database: Path) -> str:
     return f"sqlite:///{quote(str(database))}"
+
+
+def local_path(file_uri: str) -> Path:
+    return Path(unquote(file_uri.removeprefix("file://")))
 
 
 def artifact_root(database: Path) -> str:

@@ -15,8 +15,9 @@ from urllib.parse import unquote
 from filelock import FileLock, Timeout
 
 from orchestrator.store import tags as tag
-from orchestrator.store.database import artifact_root, make_ready, sqlite_uri, transaction
-from orchestrator.store.runs import Run, Values, as_text
+from orchestrator.store.database import artifact_root, local_path, make_ready, sqlite_uri, transaction
+from orchestrator.store.direct import DirectRun
+from orchestrator.store.runs import OpenRun, Run, Values, as_text
 from tasks.inference.errors import InputError
 
 if TYPE_CHECKING:
@@ -28,6 +29,7 @@ EXPERIMENTS = {
     "colors": "Intrinsic colors and color excesses from stellar parameters.",
     "catalogs": "Training samples matched from archive downloads.",
     "predictions": "Catalogs written by registered models.",
+    "analyses": "Comparisons of catalogs, and extinction-law maps.",
 }
 UNFINISHED = "The command ended before this run did."
 
@@ -87,6 +89,16 @@ class Store:
         if params:
             run.log(params=params)
         return run
+
+    def start_light_run(self, experiment: str, kind: tag.Kind, name: str, *, tags: Values) -> OpenRun:
+        """A run with no children. On disk it is written without importing MLflow."""
+        if not self.database:
+            return self.start_run(experiment, kind, name, tags=tags)
+        query = "SELECT experiment_id FROM experiments WHERE name = ? AND lifecycle_stage = 'active'"
+        with transaction(self.database) as connection:
+            found = connection.execute(query, (experiment,)).fetchone()
+        experiment_id = found[0] if found else self.experiment_id(experiment)
+        return DirectRun(self.database, experiment_id, name, {tag.KIND: kind, tag.OWNER: self._owner, **tags})
 
     def reopen_run(self, run_id: str) -> Run | None:
         """Take over a run that failed or was killed. None if it has finished, or another command has it."""
@@ -187,7 +199,7 @@ def open_store(location: str | Path | None = None, *, create: bool = True) -> St
     if address.startswith("sqlite:///"):
         database = Path(unquote(address.removeprefix("sqlite:///")))
     elif address.startswith("file://"):
-        database = Path(unquote(address.removeprefix("file://")), "mlflow.db")
+        database = local_path(address) / "mlflow.db"
     elif "://" in address:
         return _open_remote(address)
     else:

@@ -10,6 +10,8 @@ class Kind(StrEnum):
     ENSEMBLE = "ensemble"
     MEMBER = "member"
     PREDICTION = "prediction"
+    COMPARISON = "comparison"
+    MAP = "map"
 
 
 KIND = "kind"
@@ -27,6 +29,7 @@ PREPARE_RUN = "prepare_run"  # on a search or an ensemble
 SEARCH_RUN = "search_run"  # on an ensemble
 WINNER = "winner"  # "true" on the best trial of each label
 ENSEMBLE_RUN = "ensemble_run"  # on a prediction
+PREDICTION_RUN = "prediction_run"  # on a map
 MODEL = "model"  # NAME/VERSION, on an ensemble and on a prediction
 OUTPUT_FILE = "output_file"
 OUTPUT_DIGEST = "output_digest"
@@ -40,3 +43,7 @@ DESCRIPTION = "mlflow.note.content"
 
 # A parameter, not a tag: the seed of a member or of a whole ensemble.
 SEED = "seed"
+
+# In a file's own metadata, the first of these keys that it has names the run that wrote it.
+MAP_RUN = "map_run"
+WRITER_KEYS = (MAP_RUN, PREDICTION_RUN, PREPARE_RUN)

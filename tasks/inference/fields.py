@@ -13,3 +13,8 @@ def described(
 
 def note(field: pa.Field, key: str) -> str:
     return (field.metadata or {}).get(key.encode(), b"").decode()
+
+
+def with_plain_text(schema: pa.Schema) -> pa.Schema:
+    """Repeated text is cheap to hold as a dictionary, but users should get strings."""
+    return pa.schema([f.with_type(pa.string()) if pa.types.is_dictionary(f.type) else f for f in schema])

@@ -6,7 +6,8 @@ import io
 import itertools
 import os
 import uuid
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -69,12 +70,12 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def check_output(path: Path, overwrite: bool) -> None:
+def check_output(path: Path, overwrite: bool, suffixes: Collection[str] = WRITERS.keys()) -> None:
     """Refuse, before any work is done, a path that `write_table` would refuse after it."""
     if path.is_dir():
         raise InputError(f"The output {path} is a folder. Name a file.")
-    if path.suffix.lower() not in WRITERS:
-        raise InputError(f"The name of the output {path} must end in one of {', '.join(WRITERS)}.")
+    if path.suffix.lower() not in suffixes:
+        raise InputError(f"The name of the output {path} must end in one of {', '.join(suffixes)}.")
     if path.exists() and not overwrite:
         raise InputError(f"{path} exists. Choose another name, or replace it with --overwrite.")
     if not path.parent.is_dir():
@@ -106,16 +107,23 @@ def write_table(
             written += batch.num_rows
             yield batch if batch.schema.equals(schema) else batch.cast(schema)
 
+    with atomic_file(path, overwrite) as file:
+        sink = Sink(file)
+        write(sink, Contents(schema, counted(), metadata or {}, rows, path.parent))
+        if rows not in (None, written):
+            raise InputError(f"Expected {rows:,} rows for {path} but got {written:,}. Did an input change?")
+    return WrittenFile(written, sink.sha256.hexdigest())
+
+
+@contextmanager
+def atomic_file(path: Path, overwrite: bool) -> Iterator[BinaryIO]:
+    """A file that appears at `path` only if the block ends without an error."""
     target = path.resolve()
     draft = target.with_name(f".starchoir-{uuid.uuid4().hex[:8]}.part")
     try:
         with draft.open("xb") as file:
-            sink = Sink(file)
-            write(sink, Contents(schema, counted(), metadata or {}, rows, target.parent))
-        if rows not in (None, written):
-            raise InputError(f"Expected {rows:,} rows for {path} but got {written:,}. Did an input change?")
-        check_output(path, overwrite)
+            yield file
+        check_output(path, overwrite, [path.suffix.lower()])
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
-    return WrittenFile(written, sink.sha256.hexdigest())

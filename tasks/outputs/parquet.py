@@ -3,10 +3,9 @@
 import base64
 import json
 
-import pyarrow as pa
 import pyarrow.parquet as pq
 
-from tasks.inference.fields import note
+from tasks.inference.fields import note, with_plain_text
 from tasks.outputs.cells import astropy_column, is_text
 from tasks.outputs.files import Contents, Sink
 
@@ -19,9 +18,7 @@ def write_parquet(sink: Sink, contents: Contents) -> None:
         "table_meta_yaml": json.dumps(header, ensure_ascii=False),
         **{f"table::len::{field.name}": width for field in schema if (width := note(field, "width"))},
     }
-    # Repeated text is cheap to write as a dictionary, but readers should get plain text back.
-    plain = [field.with_type(pa.string()) if is_text(field.type) else field for field in schema]
-    stored_schema = base64.b64encode(pa.schema(plain, metadata).serialize()).decode()
+    stored_schema = base64.b64encode(with_plain_text(schema).with_metadata(metadata).serialize()).decode()
     text = [field.name for field in schema if is_text(field.type)]
     with pq.ParquetWriter(
         sink,

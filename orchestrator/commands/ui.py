@@ -1,0 +1,34 @@
+"""`starchoir ui`"""
+
+import argparse
+
+from orchestrator import options
+
+PORT = 5000
+
+
+def add_parser(subparsers: options.Subparsers) -> argparse.ArgumentParser:
+    summary = "Browse the runs, reports and models of a store in MLflow's UI."
+    parser = subparsers.add_parser("ui", help=summary, description=summary)
+    parser.add_argument(
+        "--port", type=options.whole_number(0, 65535), default=PORT, metavar="N", help=f"(default: {PORT})"
+    )
+    options.add_store(parser)
+    return parser
+
+
+def run(args: argparse.Namespace) -> None:
+    from orchestrator import console
+    from orchestrator.serving.loopback import listen, serve_until_stopped, url_of
+    from orchestrator.serving.ui import ui_app
+    from orchestrator.store import open_store
+
+    store = open_store(args.store, create=False)
+    if not store.database:
+        console.say(f"The store is the tracking server {store}, which has a UI of its own. Open that.")
+        return
+    with listen(args.port) as listener:
+        app = ui_app(store.database)
+        console.say(f"The store {store} is at {url_of(listener)} until Ctrl-C.")
+        console.say(f"Models: {url_of(listener)}/#/models")
+        serve_until_stopped(app, listener)

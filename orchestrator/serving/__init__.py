@@ -1,0 +1,1 @@
+"""MLflow's scoring server and its UI, each in one process on loopback."""

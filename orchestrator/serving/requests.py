@@ -1,0 +1,98 @@
+"""Checks the body of a request, and rewrites it so that MLflow's parser loses nothing."""
+
+import json
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.csv
+
+from tasks.inference.frames import MOST_RECORDS
+
+MOST_BYTES = 16 << 20
+MOST_COLUMNS = 1000
+MOST_CELLS = 5_000_000
+FORMS = ("dataframe_records", "dataframe_split", "instances", "inputs")
+LONGEST_EXACT_INTEGER = 15  # digits. In a column with a null, pandas would round longer ones to floats.
+
+
+class Refusal(Exception):
+    def __init__(self, message: str, status: int = 400) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+def exact_json(body: bytes, content_type: str) -> bytes:
+    """The request in MLflow's `dataframe_split` form, with long integers as text."""
+    kind = content_type.partition(";")[0].strip().lower()
+    if kind not in ("application/json", "text/csv"):
+        raise Refusal(f"Content-Type must be application/json or text/csv, but got {kind!r}.", 415)
+    try:
+        columns, rows = _from_csv(body) if kind == "text/csv" else _from_json(body)
+    except (ValueError, RecursionError) as error:
+        raise Refusal(f"The request is not valid {kind.rpartition('/')[2].upper()}: {error}") from None
+    return json.dumps({"dataframe_split": {"columns": columns, "data": rows}}, default=str).encode()
+
+
+def _exact(digits: str) -> int | str:
+    return digits if len(digits) > LONGEST_EXACT_INTEGER else int(digits)
+
+
+def _from_csv(body: bytes) -> tuple[list[str], list[Any]]:
+    _check_size(0, body.partition(b"\n")[0].count(b",") + 1)
+    options = pyarrow.csv.ReadOptions(use_threads=False, block_size=MOST_BYTES + 1)
+    table = pyarrow.csv.read_csv(pa.BufferReader(body + b"\n"), options)
+    _check_size(table.num_rows, table.num_columns)
+    columns = [
+        [cell if cell is None else _exact(str(cell)) for cell in column.to_pylist()]
+        if pa.types.is_integer(column.type)
+        else column.to_pylist()
+        for column in table.columns
+    ]
+    return table.column_names, list(zip(*columns, strict=True))
+
+
+def _from_json(body: bytes) -> tuple[list[str], list[Any]]:
+    request = json.loads(body, parse_int=_exact)
+    forms = [form for form in FORMS if isinstance(request, dict) and form in request]
+    if len(forms) != 1:
+        raise Refusal(f"The request must be a JSON object with exactly one of the keys {', '.join(FORMS)}.")
+    stars = request[forms[0]]
+    if forms == ["dataframe_split"]:
+        return _from_split(stars)
+    if isinstance(stars, dict) and forms != ["dataframe_records"]:
+        return _from_columns(stars)
+    if not isinstance(stars, list) or not all(isinstance(star, dict) for star in stars):
+        raise Refusal(f"{forms[0]} must be a list of objects, one for each star.")
+    columns = list(dict.fromkeys(name for star in stars for name in star))
+    _check_size(len(stars), len(columns))
+    return columns, [[star.get(name) for name in columns] for star in stars]
+
+
+def _from_split(split: Any) -> tuple[list[str], list[Any]]:
+    columns, rows = (split.get("columns"), split.get("data")) if isinstance(split, dict) else (None, None)
+    if not (
+        isinstance(columns, list) and all(isinstance(c, str) for c in columns) and isinstance(rows, list)
+    ):
+        raise Refusal("dataframe_split must hold `columns`, a list of names, and `data`, a list of rows.")
+    _check_size(len(rows), len(columns))
+    for number, row in enumerate(rows, 1):
+        if not isinstance(row, list) or len(row) != len(columns):
+            raise Refusal(f"Row {number} must be a list of {len(columns)} values, one for each column.")
+    return columns, rows
+
+
+def _from_columns(stars: dict[str, Any]) -> tuple[list[str], list[Any]]:
+    columns = [values if isinstance(values, list) else [values] for values in stars.values()]
+    if len(set(map(len, columns))) > 1:
+        raise Refusal("All columns must have the same number of values.")
+    _check_size(max(map(len, columns), default=0), len(columns))
+    return list(stars), list(zip(*columns, strict=True))
+
+
+def _check_size(rows: int, columns: int) -> None:
+    if rows > MOST_RECORDS or columns > MOST_COLUMNS or rows * columns > MOST_CELLS:
+        raise Refusal(
+            f"A request may hold {MOST_RECORDS:,} rows, {MOST_COLUMNS:,} columns and {MOST_CELLS:,} cells. "
+            "Use `starchoir predict` for more.",
+            413,
+        )

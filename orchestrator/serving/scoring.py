@@ -1,0 +1,89 @@
+"""MLflow's scoring server for one model, behind checks that it does not make itself."""
+
+import json
+from typing import Any
+
+from mlflow.models import Model
+from mlflow.pyfunc import PyFuncModel, scoring_server
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from orchestrator.registry.pyfunc import Pyfunc
+from orchestrator.serving.requests import MOST_BYTES, Refusal, exact_json
+from tasks.inference.frames import FramePredictor
+from tasks.inference.storage import StoredModel
+
+LOCAL_NAMES = ("127.0.0.1", "localhost")
+LONGEST_MESSAGE = 2000
+
+
+def scoring_app(stored: StoredModel) -> ASGIApp:
+    predictor = FramePredictor(stored)
+    # Compiles the model's loops now, so that the first request is as quick as the rest.
+    needs = stored.model.needs
+    predictor.predict([dict.fromkeys([*(needs.bands or ()), *needs.required], 1.0)])
+    # With no signature MLflow passes every column on, so requests are read just as files are.
+    model = PyFuncModel(Model(run_id=stored.run_id), Pyfunc(predictor, "tasks.inference"))
+    return Guard(scoring_server.init(model), stored.run_id)
+
+
+class Guard:
+    """Refuses oversized requests, keeps long identifiers whole, and makes each answer JSON with `run_id`."""
+
+    def __init__(self, app: ASGIApp, run_id: str) -> None:
+        self.app, self.run_id = app, run_id
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self.app(scope, receive, send)
+            return
+        try:
+            status, answer = await self._answer(Request(scope, receive))
+        except Refusal as refusal:
+            status, answer = refusal.status, {"error_code": "BAD_REQUEST", "message": str(refusal)}
+        except ClientDisconnect:
+            return
+        await JSONResponse({**answer, "run_id": self.run_id}, status)(scope, receive, send)
+
+    async def _answer(self, request: Request) -> tuple[int, dict[str, Any]]:
+        # A web page can point a name of its own at loopback, but cannot forge this header.
+        if request.headers.get("host", "").partition(":")[0].lower() not in LOCAL_NAMES:
+            raise Refusal(f"The Host header must name {' or '.join(LOCAL_NAMES)}.")
+        body = b""
+        if (request.method, request.scope["path"]) == ("POST", "/invocations"):
+            body = exact_json(await _read_body(request), request.headers.get("content-type", ""))
+        status, reply = await self._forward(request.scope, body)
+        if reply.startswith(b"{"):
+            answer = json.loads(reply)
+        else:
+            answer = {"message": reply.decode().strip() or "ok"}
+        if "message" in answer:
+            # MLflow quotes the whole request around the cause.
+            cause = answer["message"].rpartition("\nError: ")[2].partition("\nInput: ")[0]
+            answer["message"] = cause[:LONGEST_MESSAGE].encode(errors="replace").decode()
+        return status, answer
+
+    async def _forward(self, scope: Scope, body: bytes) -> tuple[int, bytes]:
+        replies: list[Message] = []
+
+        async def receive() -> Message:
+            return {"type": "http.request", "body": body}
+
+        async def send(message: Message) -> None:
+            replies.append(message)
+
+        await self.app({**scope, "headers": [(b"content-type", b"application/json")]}, receive, send)
+        return replies[0]["status"], b"".join(reply.get("body", b"") for reply in replies)
+
+
+async def _read_body(request: Request) -> bytes:
+    too_large = Refusal(f"A request may hold {MOST_BYTES >> 20} MiB. Use `starchoir predict` for more.", 413)
+    if int(request.headers.get("content-length", 0)) > MOST_BYTES:
+        raise too_large
+    body = bytearray()
+    async for piece in request.stream():
+        body += piece
+        if len(body) > MOST_BYTES:
+            raise too_large
+    return bytes(body)

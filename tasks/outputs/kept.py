@@ -1,0 +1,79 @@
+"""The input columns that are copied to an output, from one file or several."""
+
+from collections.abc import Sequence
+
+import pyarrow as pa
+
+from tasks.inference.columns import layouts
+from tasks.inference.errors import InputError
+from tasks.inference.fields import described, note
+from tasks.outputs.cells import is_number, writable_schema
+
+EVERY_COLUMN = "*"
+_DESCRIPTIONS = {
+    name.casefold(): description
+    for pairs, descriptions in (
+        (layouts.EQUATORIAL, ("Right ascension", "Declination")),
+        (layouts.GALACTIC, ("Galactic longitude", "Galactic latitude")),
+    )
+    for pair in pairs
+    for name, description in zip(pair, descriptions, strict=True)
+}
+
+
+def choose_kept(schema: pa.Schema, always: Sequence[str], asked: Sequence[str]) -> pa.Schema:
+    """The columns in `always`, then those that the user `asked` for in any letter case."""
+    names = list(always)
+    for wanted in asked:
+        fitting = [name for name in schema.names if wanted in (EVERY_COLUMN, name)]
+        fitting = fitting or [name for name in schema.names if name.casefold() == wanted.casefold()]
+        if not fitting:
+            raise InputError(f"There is no column {wanted!r} to keep.")
+        names += fitting
+    return writable_schema(pa.schema([schema.field(name) for name in dict.fromkeys(names)]))
+
+
+class KeptColumns:
+    """A column that a file lacks is blank in its rows. One named like a result gets the prefix `input_`."""
+
+    def __init__(self, schemas: Sequence[pa.Schema], result_names: Sequence[str]) -> None:
+        taken = {name.casefold() for name in result_names}
+        self._fields: dict[str, pa.Field] = {}
+        for name in dict.fromkeys(name for schema in schemas for name in schema.names):
+            fields = [schema.field(name) for schema in schemas if name in schema.names]
+            written = name
+            while written.casefold() in taken:
+                written = f"input_{written}"
+            taken.add(written.casefold())
+            kind = _common_type([field.type for field in fields])
+            position = _DESCRIPTIONS.get(name.casefold()) if is_number(kind) else None
+            unit = note(fields[0], "unit") or ("deg" if position else "")
+            description = note(fields[0], "description") or position or "From the input catalog"
+            width = max(int(note(field, "width") or 0) for field in fields) if len(fields) == 1 else 0
+            self._fields[name] = described(written, kind, unit, description, width)
+
+    def beside(self, batch: pa.Table, results: pa.Table) -> pa.Table:
+        columns = [
+            _as_type(batch[name], field) if name in batch.schema.names else pa.nulls(len(results), field.type)
+            for name, field in self._fields.items()
+        ]
+        schema = pa.schema([*self._fields.values(), *results.schema])
+        return pa.Table.from_arrays([*columns, *results.columns], schema=schema)
+
+
+def _common_type(kinds: Sequence[pa.DataType]) -> pa.DataType:
+    if pa.types.is_dictionary(kinds[0]):
+        return pa.string()
+    if len(set(kinds)) == 1:
+        return kinds[0]
+    if all(map(pa.types.is_signed_integer, kinds)):
+        return pa.int64()
+    # Floats beside 64-bit integers become text, which keeps every digit of an identifier.
+    return pa.float64() if all(map(pa.types.is_floating, kinds)) else pa.string()
+
+
+def _as_type(column: pa.ChunkedArray, field: pa.Field) -> pa.ChunkedArray:
+    try:
+        return column if column.type == field.type else column.cast(field.type)
+    except pa.ArrowException as error:
+        raise InputError(f"The column {field.name!r} cannot be kept as {field.type}: {error}") from None
