@@ -15,8 +15,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, StrMethodFormatter
 from PIL import Image
 
-BLUE, ORANGE, GREEN, RED, GREY = "#0072b2", "#e69f00", "#009e73", "#d55e00", "#8a949e"
-PANEL = (2.6, 1.9)  # inches
+BLUE, ORANGE, GREEN, RED, GREY = "#0072b2", "#e69f00", "#009e73", "#f0590a", "#8a949e"
+PANEL, SMALL_PANEL = (2.6, 1.9), (2.0, 1.45)  # inches
 DENSITY = "density"  # marks the images that share a figure's color bar
 _LEFT, _BOTTOM, _TOP, _RIGHT = 0.72, 0.5, 0.3, 0.75  # inches; the right margin holds the color bar
 

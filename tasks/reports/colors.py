@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 
 from tasks.inference.model import Columns
 from tasks.reports import calibration, plots
-from tasks.reports.canvas import BLUE, GREEN, ORANGE, RED
+from tasks.reports.canvas import BLUE, GREEN, ORANGE, RED, SMALL_PANEL
 from tasks.reports.page import Report, percent
 from tasks.reports.quantities import OVERALL_METALLICITY, QUANTITIES, Quantity
 from tasks.sampling import Cut
@@ -18,7 +18,6 @@ HOT_TEFF = 8000
 _AXES = QUANTITIES | {"feh": OVERALL_METALLICITY}
 _BIN_STEPS = {"teff": 200, "logg": 0.25, "feh": 0.25, "G": 0.5}  # Zhao et al., appendix C
 _MIN_PER_BIN = 5
-_SMALL = (2.0, 1.45)
 
 
 @dataclass(frozen=True)
@@ -110,7 +109,7 @@ def _residual_panels(
     rows: np.ndarray | slice,
 ) -> None:
     caption += " Observed minus predicted, with the running median and the central 68%."
-    with report.figure(name, caption, len(colors), len(against), _SMALL) as axes:
+    with report.figure(name, caption, len(colors), len(against), SMALL_PANEL) as axes:
         for row, color in zip(axes, colors, strict=True):
             residual = color.residual[rows]
             for panel, (column, values) in zip(row, against.items(), strict=True):
@@ -122,7 +121,7 @@ def _residual_panels(
 
 def _binned_statistics(report: Report, colors: Sequence[ColorTest], against: Columns) -> None:
     caption = f"The same statistics in bins of at least {_MIN_PER_BIN} stars (Zhao et al., Figure 10)."
-    with report.figure("binned_statistics", caption, len(colors), len(against), _SMALL) as axes:
+    with report.figure("binned_statistics", caption, len(colors), len(against), SMALL_PANEL) as axes:
         for panels, (name, values) in zip(axes.T, against.items(), strict=True):
             bins = _bins(values, _BIN_STEPS[name])
             for panel, color in zip(panels, colors, strict=True):

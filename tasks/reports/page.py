@@ -98,12 +98,16 @@ class Report:
         template = jinja2.Template(source, autoescape=True, trim_blocks=True)
         return template.render(title=self.title, simulated=self.simulated, blocks=self._blocks)
 
+    def files(self) -> dict[str, bytes]:
+        """The page and its figures, by their paths in a folder."""
+        figures = {f"{FIGURES}/{name}": png for name, png in self.images.items()}
+        return {PAGE: self.html().encode(errors="replace"), **figures}
+
     def write(self, folder: Path) -> Path:
-        """Write `report.html` and `figures/*.png` into `folder`, and return the page's path."""
+        """Write the files into `folder`, and return the page's path."""
         (folder / FIGURES).mkdir(parents=True, exist_ok=True)
-        for name, png in self.images.items():
-            (folder / FIGURES / name).write_bytes(png)
-        (folder / PAGE).write_text(self.html(), encoding="utf-8", errors="replace")
+        for name, content in self.files().items():
+            (folder / name).write_bytes(content)
         return folder / PAGE
 
 

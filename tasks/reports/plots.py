@@ -5,6 +5,7 @@ from typing import TypeVar
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.ticker import LogLocator, NullLocator, StrMethodFormatter
 
 from tasks.reports.canvas import BLUE, DENSITY, GREY, RED
@@ -16,6 +17,7 @@ Limits = tuple[float, float]
 Item = TypeVar("Item")
 
 MAX_POINTS = 1500  # larger samples are drawn as a density
+_DENSITY_COLORS = LinearSegmentedColormap.from_list("density", ["#b9d7ec", "#4f9bcd", "#0b4a8b", "#0a1f44"])
 _MAX_SORTED = 30_000  # axis limits and trend lines use at most this many rows, evenly spaced
 
 
@@ -52,7 +54,7 @@ def cloud(panel: Axes, x: np.ndarray, y: np.ndarray, x_limits: Limits, y_limits:
             aspect="auto",
             interpolation="nearest",
             interpolation_stage="rgba",
-            cmap="viridis",
+            cmap=_DENSITY_COLORS,
             gid=DENSITY,
         )
     panel.set(xlim=x_limits, ylim=y_limits)
