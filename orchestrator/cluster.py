@@ -20,6 +20,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from orchestrator import worker
 from orchestrator.resources import usable_cpus, usable_memory
+from orchestrator.threads import ONE_THREAD
 from orchestrator.versions import NUMERICAL_LIBRARIES, PACKAGES, installed
 from orchestrator.worker import RETRIES
 from tasks.inference.errors import InputError, StarchoirError
@@ -27,9 +28,6 @@ from tasks.inference.errors import InputError, StarchoirError
 ANSWER_SECONDS = 5
 DEFAULT_MEMORY_PER_CPU = 2 << 30  # for a cluster that has no worker yet
 LONGEST_TEMP_PATH = 16  # Ray's sockets lie below it, and a socket's path has at most 107 bytes
-ONE_THREAD = dict.fromkeys(
-    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
-)
 
 _execute = ray.remote(num_cpus=1, max_retries=RETRIES, retry_exceptions=True)(worker.execute)
 

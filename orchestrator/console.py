@@ -16,6 +16,7 @@ LOG_INTERVAL_SECONDS = 10
 
 # Column and file names come from users, so nothing is read as markup.
 _results = Console(markup=False, highlight=False, emoji=False)
+_log_file = Console(markup=False, highlight=False, emoji=False, width=200)
 _messages = Console(markup=False, highlight=False, emoji=False, stderr=True)
 
 
@@ -37,7 +38,7 @@ def table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -
     for row in body:
         grid.add_row(*map(_cell, row))
     say(f"\n{title}", style="bold")
-    _results.print(grid, width=None if _results.is_terminal else 160, crop=False)
+    (_results if _results.is_terminal else _log_file).print(grid)
 
 
 def pairs(values: Mapping[str, object]) -> str:
@@ -62,6 +63,7 @@ def progress(description: str, total: int | None) -> Iterator[Callable[..., None
         transient=True,
         disable=not _messages.is_terminal,
         refresh_per_second=4,
+        speed_estimate_period=3600,
     )
     task = bar.add_task(description, total=total)
     start = last_line = time.monotonic()
@@ -71,19 +73,19 @@ def progress(description: str, total: int | None) -> Iterator[Callable[..., None
         nonlocal done, last_line
         done += steps
         bar.advance(task, steps)
-        now = time.monotonic()
-        if bar.disable and done and now - last_line > LOG_INTERVAL_SECONDS:
-            last_line = now
-            left = f" of {total:,}, {_clock((now - start) * (total - done) / done)} left" if total else ""
+        seconds_left = bar.tasks[0].time_remaining
+        if (
+            bar.disable
+            and time.monotonic() - last_line > LOG_INTERVAL_SECONDS
+            and (seconds_left or not total)
+        ):
+            last_line = time.monotonic()
+            left = f" of {total:,}, {timedelta(seconds=seconds_left or 0)} left" if total else ""
             _messages.print(f"{description}: {done:,}{left}", soft_wrap=True)
 
     with bar:
         yield advance
     _messages.print(f"{description}: {done:,} in {time.monotonic() - start:.1f} s", soft_wrap=True)
-
-
-def _clock(seconds: float) -> str:
-    return str(timedelta(seconds=round(seconds)))
 
 
 def _cell(value: object) -> str:

@@ -106,7 +106,10 @@ def finished_children(store: Store, run: Run) -> list["mlflow.entities.Run"]:
     for child in children:
         if child.info.status != "FINISHED":
             store.client.delete_run(child.info.run_id)
-    return [child for child in children if child.info.status == "FINISHED"]
+    finished = [child for child in children if child.info.status == "FINISHED"]
+    if finished:
+        console.say(f"Keeping its {len(finished)} finished child runs.")
+    return finished
 
 
 def log_report(run: Run, report: "Report") -> None:

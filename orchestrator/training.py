@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+from threadpoolctl import threadpool_limits
+
 from orchestrator import console, provenance
 from orchestrator.pipelines.base import Pipeline, Request
 from orchestrator.search.runs import Choice, Search
@@ -61,7 +63,7 @@ def _load(name: str, request: Request) -> Pipeline:
 def _session(request: Request, searches: Sequence[Search]) -> Iterator[tuple[Store, "Cluster"]]:
     from orchestrator.cluster import connect
 
-    with connect(request.address, request.cpus) as cluster:
+    with connect(request.address, request.cpus) as cluster, threadpool_limits(1):
         # The workers import the science while this process imports MLflow.
         cluster.preload(*searches[0].pipeline.worker_modules)
         store = open_store(request.store)

@@ -7,13 +7,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import ray
 from threadpoolctl import threadpool_limits
 
 from orchestrator.versions import NUMERICAL_LIBRARIES, installed
 from tasks.inference.errors import StarchoirError
 
 RETRIES = 3
+LEAST_MEMORY_BYTES = 64 << 20
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,8 @@ class Outcome:
 
 
 def node_name() -> str:
+    import ray  # a pipeline imports this module before it knows that its input is good
+
     return f"{socket.gethostname()} ({ray.util.get_node_ip_address()})"
 
 
@@ -42,6 +44,14 @@ def check_libraries(expected: Mapping[str, str]) -> None:
 def import_modules(names: Sequence[str]) -> None:
     for name in names:
         importlib.import_module(name)
+
+
+def within_grant(overhead: int, function: Callable[..., Any], *args: object, **keywords: object) -> Any:
+    """Call `function` with `memory_bytes`: the memory that Ray granted this task, less `overhead`."""
+    import ray
+
+    granted = int(ray.get_runtime_context().get_assigned_resources()["memory"])
+    return function(*args, **keywords, memory_bytes=max(granted - overhead, LEAST_MEMORY_BYTES))
 
 
 def execute(libraries: Mapping[str, str], function: Callable[..., Any], *args: object) -> Outcome:

@@ -36,6 +36,10 @@ class _Recorder(tune.Callback):
         self.on_trial = on_trial
         self.ended: list[TuneTrial] = []
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Tune pickles its callbacks for a restore that is never used here, and a store cannot be pickled."""
+        return {}
+
     def on_trial_complete(self, iteration: int, trials: list, trial: TuneTrial, **info: Any) -> None:
         self.ended.append(trial)
 
