@@ -51,9 +51,11 @@ def add_coverage(
     with report.figure("coverage", caption, *plots.wrapped(len(targets), 3)) as axes:
         for panel, (name, residual, error) in plots.panels(axes, targets):
             panel.plot(sigmas, ideal, "--", color=GREY, label="Gaussian")
-            panel.plot(sigmas, _curve(residual, error, sigmas), color=BLUE, label="_err")
+            panel.plot(sigmas, _curve(residual, error, sigmas), color=BLUE, label="calibrated error")
             if spreads:
-                panel.plot(sigmas, _curve(residual, spreads[name], sigmas), color=ORANGE, label="_spread")
+                panel.plot(
+                    sigmas, _curve(residual, spreads[name], sigmas), color=ORANGE, label="members' spread"
+                )
             panel.set(
                 xlabel=f"|Δ {name}| / error (sigmas)", ylabel="stars within (%)", xlim=(0, 3), ylim=(0, 101)
             )

@@ -18,7 +18,7 @@ from PIL import Image
 BLUE, ORANGE, GREEN, RED, GREY = "#0072b2", "#e69f00", "#009e73", "#f0590a", "#8a949e"
 PANEL, SMALL_PANEL = (2.6, 1.9), (2.0, 1.45)  # inches
 DENSITY = "density"  # marks the images that share a figure's color bar
-_LEFT, _BOTTOM, _TOP, _RIGHT = 0.72, 0.5, 0.3, 0.75  # inches; the right margin holds the color bar
+_LEFT, _BOTTOM, _TOP, _RIGHT = 0.8, 0.5, 0.3, 0.8  # inches; the right margin holds the color bar
 
 _STYLE = {
     "axes.edgecolor": "#52606d",
@@ -58,7 +58,7 @@ def grid(rows: int, columns: int, size: tuple[float, float]) -> tuple[Figure, np
         panel.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
         panel.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
         panel.xaxis.set_label_coords(0.5, -0.26 / size[1])
-        panel.yaxis.set_label_coords(-0.47 / size[0], 0.5)
+        panel.yaxis.set_label_coords(-0.53 / size[0], 0.5)
         axes[row, column] = panel
     return figure, axes
 
@@ -88,4 +88,4 @@ def _share_density_scale(figure: Figure) -> None:
         images[0], figure.add_axes(place), ticks=LogLocator(), format=StrMethodFormatter("{x:g}")
     )
     bar.ax.yaxis.set_minor_locator(NullLocator())
-    bar.ax.set_ylabel("stars per bin", labelpad=0)
+    bar.ax.set_ylabel("stars per bin", labelpad=2)

@@ -93,21 +93,18 @@ class Report:
         self.section("Provenance")
         self.table([], [(name, _in_full(value)) for name, value in facts.items()])
 
-    def html(self) -> str:
+    def html(self) -> bytes:
         source = Path(__file__).with_name("page.html").read_text(encoding="utf-8")
         template = jinja2.Template(source, autoescape=True, trim_blocks=True)
-        return template.render(title=self.title, simulated=self.simulated, blocks=self._blocks)
-
-    def files(self) -> dict[str, bytes]:
-        """The page and its figures, by their paths in a folder."""
-        figures = {f"{FIGURES}/{name}": png for name, png in self.images.items()}
-        return {PAGE: self.html().encode(errors="replace"), **figures}
+        page = template.render(title=self.title, simulated=self.simulated, blocks=self._blocks)
+        return page.encode(errors="replace")  # a file's name may not be valid text
 
     def write(self, folder: Path) -> Path:
-        """Write the files into `folder`, and return the page's path."""
+        """Write `report.html` and `figures/*.png` into `folder`, and return the page's path."""
         (folder / FIGURES).mkdir(parents=True, exist_ok=True)
-        for name, content in self.files().items():
-            (folder / name).write_bytes(content)
+        for name, png in self.images.items():
+            (folder / FIGURES / name).write_bytes(png)
+        (folder / PAGE).write_bytes(self.html())
         return folder / PAGE
 
 

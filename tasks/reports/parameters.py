@@ -12,7 +12,7 @@ from tasks.parameters.problem import perturb
 from tasks.parameters.sample import Sample, TrainingSet
 from tasks.reports import calibration, plots
 from tasks.reports.canvas import ORANGE
-from tasks.reports.page import Report, percent
+from tasks.reports.page import Report, format_cell, percent
 from tasks.reports.quantities import QUANTITIES, Quantity
 
 _USUAL_BANDS = ("rSDSS", "r", "G")  # for brightness, where the catalog has one
@@ -83,7 +83,7 @@ def _accuracy(report: Report, blind: BlindTest, metrics: Mapping[str, float]) ->
             quantity = QUANTITIES[label]
             names = quantity.axis("reference {}"), quantity.axis("predicted {}")
             plots.one_to_one(panel, blind.stars[label], blind.estimates.values[label], *names)
-            panel.set_title(f"RMSE {metrics[f'{label}_rmse']:.3g} {quantity.unit}")
+            panel.set_title(f"RMSE {format_cell(metrics[f'{label}_rmse'])} {quantity.unit}")
 
 
 def _residuals(
@@ -142,7 +142,8 @@ def _members(report: Report, blind: BlindTest, analysis: Analysis) -> None:
             )
             for label in LABELS
         ],
-        f"The share of blind stars whose {count} estimates pass the Lilliefors test (Wang et al., section 5.4). "
+        f"The share of blind stars whose {count} estimates pass the Lilliefors test "
+        "(Wang et al., section 5.4). "
         f"Gaussian draws give {' and '.join(f'{1 - level:.0%}' for level in LEVELS)}.",
     )
     spreads = blind.estimates.values["teff_spread"]

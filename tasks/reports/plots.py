@@ -24,7 +24,11 @@ _MAX_SORTED = 30_000  # axis limits and trend lines use at most this many rows, 
 def limits(*arrays: np.ndarray, tail: float = 0.001) -> Limits:
     """A padded range that holds all but `tail` of each array's finite values on each side."""
     finite = [values[np.isfinite(values)] for values in arrays]
-    ends = [np.quantile(_thinned(values), [tail, 1 - tail]) for values in finite if len(values)]
+    ends = [
+        [np.quantile(part, tail, method="lower"), np.quantile(part, 1 - tail, method="higher")]
+        for part in map(_thinned, finite)
+        if len(part)
+    ]
     if not ends:
         return 0.0, 1.0
     low, high = float(np.min(ends)), float(np.max(ends))
@@ -40,6 +44,11 @@ def symmetric_limits(*arrays: np.ndarray) -> Limits:
 def cloud(panel: Axes, x: np.ndarray, y: np.ndarray, x_limits: Limits, y_limits: Limits) -> None:
     """Points for a small sample, and the number in each bin for a large one."""
     inside = (x >= x_limits[0]) & (x < x_limits[1]) & (y >= y_limits[0]) & (y < y_limits[1])
+    if beyond := np.count_nonzero(np.isfinite(x + y) & ~inside):
+        note = f"{beyond:,} off scale"
+        panel.text(
+            1, 0.01, note, transform=panel.transAxes, ha="right", va="bottom", color=GREY, fontsize=6.5
+        )
     x, y = x[inside], y[inside]
     if len(x) <= MAX_POINTS:
         panel.plot(x, y, ".", color=BLUE, markersize=4, markeredgewidth=0, alpha=0.6)
@@ -100,7 +109,7 @@ def distribution(panel: Axes, values: np.ndarray, label: str, unit: str, span: L
     span = span or symmetric_limits(values)
     histogram(panel, values, span)
     finite = values[np.isfinite(values)]
-    if len(finite) > 1 and (sigma := finite.std(ddof=1)) > 0:
+    if len(finite) > 1 and (sigma := finite.std()) > 0:
         x, mean = np.linspace(*span, 200), finite.mean()
         panel.plot(x, np.exp(-0.5 * ((x - mean) / sigma) ** 2) / (sigma * np.sqrt(2 * np.pi)), color=RED)
         panel.set_title(f"mean {format_cell(mean)}, sigma {format_cell(sigma)} {unit}", fontsize=8)

@@ -1,0 +1,1 @@
+"""The runs behind `starchoir compare` and `starchoir map`."""

@@ -1,0 +1,86 @@
+"""From files of color excesses to a HEALPix file, its sky maps and a run."""
+
+import argparse
+from dataclasses import asdict
+from pathlib import Path
+
+from orchestrator import console
+from orchestrator.analyses.inputs import Inputs
+from orchestrator.config import load_config
+from orchestrator.provenance import log_report
+from orchestrator.resources import usable_cpus
+from orchestrator.store import open_store
+from orchestrator.store import tags as tag
+from tasks.catalogs import count_rows
+from tasks.extinction_map.excesses import read_excesses
+from tasks.extinction_map.healpix_file import write_healpix
+from tasks.extinction_map.ratio_map import RatioMap, fit_map
+from tasks.extinction_map.settings import MapSettings
+from tasks.inference.columns import ColumnSettings
+from tasks.inference.errors import InputError
+from tasks.outputs import atomic_file, check_output, file_digest
+from tasks.reports.sky import SKY_MAPS, map_report
+from tasks.sampling import Cut
+
+DESCRIPTION = (
+    "E(BP-Ks) / E(BP-RP) in each Galactic HEALPix pixel. The sky maps are in `report.html`, under Artifacts."
+)
+
+
+def make_map(args: argparse.Namespace, settings: MapSettings) -> None:
+    output: Path = args.output
+    check_output(output, args.overwrite, suffixes=(".fits", ".fit"))
+    check_output(picture := output.with_suffix(".png"), args.overwrite, suffixes=(".png",))
+    if output.resolve() in {path.resolve() for path in args.inputs}:
+        raise InputError(f"The output {output} is also an input. Choose another name.")
+    columns = load_config(args.config).section("columns", ColumnSettings) if args.config else None
+    threads, counts = usable_cpus(args.cpus), [count_rows(path) for path in args.inputs]
+    with console.progress("Reading stars", None if None in counts else sum(filter(None, counts))) as advance:
+        excesses = read_excesses(args.inputs, settings, columns, threads, advance)
+    sky = fit_map(excesses.batches, settings, threads)
+
+    inputs, store = Inputs(args.inputs, excesses.digest), open_store(args.store)
+    tags = inputs.tags | {tag.OUTPUT_FILE: output.resolve(), tag.DESCRIPTION: DESCRIPTION}
+    with store.start_light_run("analyses", tag.Kind.MAP, f"map {output.name}", tags=tags) as run:
+        report = map_report(
+            f"Extinction-law map {output.name}",
+            sky,
+            star_cuts=excesses.cuts,
+            provenance=inputs.provenance(run.id)
+            | {"Columns": excesses.columns, "Settings": asdict(settings)},
+            simulated=inputs.simulated,
+        )
+        log_report(run, report)
+        metadata = {
+            tag.MAP_RUN: run.id,
+            tag.ENSEMBLE_RUN: inputs.ensemble_runs,
+            tag.SIMULATED: str(inputs.simulated).lower(),
+        }
+        with atomic_file(output, args.overwrite) as table, atomic_file(picture, args.overwrite) as image:
+            write_healpix(table, sky, metadata)
+            image.write(report.images[f"{SKY_MAPS}.png"])
+        run.log(params=asdict(settings), metrics=sky.metrics, tags={tag.OUTPUT_DIGEST: file_digest(output)})
+
+    _show(sky, excesses.cuts, inputs)
+    console.say(f"\nWrote {output} and {picture}. Map run {run.id}.")
+    console.next_command("ui", store=args.store)
+
+
+def _show(sky: RatioMap, star_cuts: list[Cut], inputs: Inputs) -> None:
+    for unit, cuts in (("Stars", star_cuts), ("Pixels", sky.cuts)):
+        rows = [(cut.description, "skipped" if cut.skipped else cut.dropped, cut.left) for cut in cuts]
+        console.table(unit, ["cut", "dropped", "left"], rows)
+    if "," in inputs.ensemble_runs:
+        console.warn("The catalogs come from different models, whose offsets can tilt the fits.")
+    if empty := next((cut for cut in sky.cuts if not cut.left), None):
+        console.warn(
+            f"No pixel is left after the cut '{empty.description}', so RATIO is empty. "
+            "See --nside and the cuts in --help."
+        )
+        return
+    metrics = sky.metrics
+    console.table(
+        "Median E(BP-Ks) / E(BP-RP)" + (", simulated" if inputs.simulated else ""),
+        ["york slope", "plain slope", "error in a pixel"],
+        [[metrics["median_york_slope"], metrics["median_plain_slope"], metrics["median_ratio_err"]]],
+    )

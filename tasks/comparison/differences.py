@@ -1,0 +1,239 @@
+"""The quantities that two catalogs share, on the stars that they share."""
+
+import hashlib
+import re
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from tasks.catalogs import Matches
+from tasks.comparison.catalogs import BAYESTAR_TO_J_KS, ComparedCatalog
+from tasks.comparison.pairing import pair_rows
+from tasks.comparison.settings import ComparisonSettings
+from tasks.inference.columns.layouts import LABELS
+from tasks.inference.errors import InputError
+from tasks.inference.fields import note
+from tasks.inference.model import Columns
+from tasks.reports.quantities import QUANTITIES, Quantity, color_quantity
+from tasks.sampling import Cut, Selection, take
+from tasks.statistics import summarize
+
+STATISTICS = {
+    "count": "Count",
+    "mean": "Mean",
+    "offset": "Offset",
+    "scatter": "Scatter",
+    "medad": "MedAD",
+    "rmsd": "RMSD",
+    "ad90": "AD90",
+}
+
+
+@dataclass(frozen=True)
+class Compared:
+    """One quantity of the matched stars."""
+
+    key: str
+    quantity: Quantity
+    first: np.ndarray
+    second: np.ndarray
+    columns: str  # where the two come from
+
+    @cached_property
+    def difference(self) -> np.ndarray:
+        return self.first - self.second
+
+    def statistics(self, rows: np.ndarray | slice) -> dict[str, float]:
+        values = self.difference[rows]
+        finite = values[np.isfinite(values)]
+        return {"mean": float(finite.mean()) if len(finite) else np.nan, **asdict(summarize(finite))}
+
+
+@dataclass(frozen=True)
+class Comparison:
+    how: str  # the rows were matched
+    cuts: list[Cut]
+    quantities: list[Compared]
+    parameters: Columns  # to plot against: the first catalog's where it has them, else the second's
+    excesses: Columns  # the first catalog's
+    in_domain: np.ndarray | None
+
+    @cached_property
+    def statistics(self) -> list[tuple[Compared, bool, dict[str, float]]]:
+        """Each quantity over all the stars, and (marked True) over those in the domain if some are not."""
+        subsets: dict[bool, np.ndarray | slice] = {False: slice(None)}
+        if self.in_domain is not None and not self.in_domain.all():
+            subsets[True] = self.in_domain
+        return [(q, inside, q.statistics(rows)) for q in self.quantities for inside, rows in subsets.items()]
+
+    @property
+    def digest(self) -> str:
+        """Of the values that were compared."""
+        digest = hashlib.sha256()
+        for compared in self.quantities:
+            digest.update(compared.first.data)
+            digest.update(compared.second.data)
+        return digest.hexdigest()
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        return {"matched": self.cuts[-1].left} | {
+            f"{compared.key}_{name}{'_inside' if inside else ''}": value
+            for compared, inside, found in self.statistics
+            for name, value in found.items()
+        }
+
+    @property
+    def table(self) -> tuple[list[str], list[list[object]]]:
+        rows: list[list[object]] = [
+            [
+                compared.quantity.axis(),
+                "in domain" if inside else "all",
+                *(found[name] for name in STATISTICS),
+            ]
+            for compared, inside, found in self.statistics
+        ]
+        return ["First minus second", "Stars", *STATISTICS.values()], rows
+
+
+def compare(
+    first: ComparedCatalog,
+    second: ComparedCatalog,
+    settings: ComparisonSettings,
+    bayestar: Path | None = None,
+) -> Comparison:
+    matches, how = pair_rows(first, second, settings)
+    marks = [
+        c.in_domain[rows]
+        for c, rows in ((first, matches.left), (second, matches.right))
+        if c.in_domain is not None
+    ]
+    inside = np.logical_and.reduce(marks) if marks else None
+    selection = _select(first, second, matches, inside, settings)
+    cuts = [
+        Cut("matched", f"matched {how}", len(first.table) - len(matches.left), len(matches.left)),
+        *selection.cuts,
+    ]
+    if empty := next((cut for cut in cuts if not cut.left), None):
+        raise InputError(
+            f"Nothing to compare: none of {empty.dropped:,} rows of {first.path} is {empty.description}."
+        )
+
+    left, right = matches.left[selection.kept], matches.right[selection.kept]
+    stars = take(second.stars, right) | {n: v[left] for n, v in first.stars.items() if np.isfinite(v).any()}
+    excesses = {
+        n: first.read(s)[left]
+        for (n, source), s in first.colors.items()
+        if n.startswith("excess") and not source
+    }
+    shared = [
+        Compared(key, q, a[left], b[right], text) for key, q, a, b, text in _shared(first, second, settings)
+    ]
+    if bayestar:
+        shared.append(_against_bayestar(bayestar, excesses, stars))
+    quantities = [compared for compared in shared if np.isfinite(compared.difference).any()]
+    if not quantities:
+        raise InputError(
+            f"The {len(left):,} matched stars have no quantity with values in both catalogs. "
+            "Name the columns to compare with --pair FIRST_COLUMN,SECOND_COLUMN."
+        )
+    parameters = {label: stars[label] for label in LABELS if label in stars}
+    if "parallax" in stars:
+        parameters["distance"] = _distance_kpc(stars)
+    return Comparison(
+        how, cuts, quantities, parameters, excesses, None if inside is None else inside[selection.kept]
+    )
+
+
+def _select(
+    first: ComparedCatalog,
+    second: ComparedCatalog,
+    matches: Matches,
+    inside: np.ndarray | None,
+    settings: ComparisonSettings,
+) -> Selection:
+    selection = Selection(len(matches.left), minimum=0)
+    for side, catalog, rows, ranges in (
+        ("first", first, matches.left, settings.first_ranges),
+        ("second", second, matches.right, settings.second_ranges),
+    ):
+        for limit in ranges:
+            values = catalog.column(limit.column)[rows]
+            description = f"within {limit.low:g} to {limit.high:g} in the {side} catalog's {limit.column}"
+            selection.keep(f"{side}_range", description, (values >= limit.low) & (values <= limit.high))
+    if settings.in_domain:
+        if inside is None:
+            raise InputError("--in-domain needs an in_domain column, and neither catalog has one.")
+        selection.keep("domain", "in the domain", inside)
+    return selection
+
+
+def _shared(
+    first: ComparedCatalog, second: ComparedCatalog, settings: ComparisonSettings
+) -> Iterator[tuple[str, Quantity, np.ndarray, np.ndarray, str]]:
+    for label in LABELS:
+        if label in first.stars and label in second.stars:
+            text = f"{first.mapping.sources[label]} against {second.mapping.sources[label]}"
+            yield label, QUANTITIES[label], first.stars[label], second.stars[label], text
+    for (name, origin), theirs in second.colors.items():
+        if found := next((item for item in first.colors.items() if item[0][0] == name), None):
+            (_, our_origin), ours = found
+            origins = " and ".join(dict.fromkeys(filter(None, (our_origin, origin))))
+            quantity = color_quantity(name, origins)
+            key = _metric_key(f"{name} {origins}")
+            yield key, quantity, first.read(ours), second.read(theirs), f"{ours} against {theirs}"
+    for number, pair in enumerate(settings.pairs, 1):
+        theirs_text = pair.second if pair.factor == 1 else f"{pair.factor:g} x {pair.second}"
+        known = QUANTITIES.get(pair.first) if pair.first in first.stars else None
+        field = first.table.schema.field(
+            (first.mapping.sources.get(pair.first) or first.source(pair.first)).columns[0]
+        )
+        unit = known.unit if known else note(field, "unit") or ""
+        values = first.column(pair.first), pair.factor * second.column(pair.second)
+        key, text = f"pair{number}_{_metric_key(pair.first)}", f"{pair.first} against {theirs_text}"
+        yield key, Quantity(pair.first, unit), *values, text
+
+
+def _against_bayestar(path: Path, excesses: Columns, stars: Columns) -> Compared:
+    """Green et al.'s (2019) map at each star's position and distance, as in Zhao et al., section 4.1."""
+    if "excess_j_ks" not in excesses or "parallax" not in stars or not {"ra", "l"} & stars.keys():
+        raise InputError(
+            "--bayestar needs excess_j_ks in the first catalog, and positions and parallaxes in either."
+        )
+    if not path.is_file():
+        raise InputError(f"{path}: No such file.")
+    try:
+        from dustmaps.bayestar import BayestarQuery
+    except ImportError:
+        raise InputError("--bayestar needs dustmaps. Install starchoir with its `dust` extra.") from None
+    from astropy.coordinates import SkyCoord
+
+    frame, names = ("galactic", ("l", "b")) if "l" in stars else ("icrs", ("ra", "dec"))
+    place = np.array([*(stars[name] for name in names), _distance_kpc(stars)])
+    known, reddening = np.isfinite(place).all(axis=0), np.full(place.shape[1], np.nan)
+    try:
+        dust = BayestarQuery(map_fname=str(path))
+    except (OSError, KeyError) as error:
+        raise InputError(f"{path} is not a Bayestar map: {error}") from None
+    if known.any():
+        reddening[known] = dust(
+            SkyCoord(*place[:, known], unit=("deg", "deg", "kpc"), frame=frame), mode="median"
+        )
+    return Compared(
+        "excess_j_ks_bayestar_map",
+        color_quantity("excess_j_ks", "Bayestar map"),
+        excesses["excess_j_ks"],
+        BAYESTAR_TO_J_KS * reddening,
+        f"excess_j_ks against {BAYESTAR_TO_J_KS} x {path.name}",
+    )
+
+
+def _distance_kpc(stars: Columns) -> np.ndarray:
+    return 1 / np.where(stars["parallax"] > 0, stars["parallax"], np.nan)
+
+
+def _metric_key(text: str) -> str:
+    return re.sub(r"[^a-z0-9]+", "_", text.lower()).strip("_")[:100]

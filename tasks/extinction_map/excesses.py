@@ -1,0 +1,163 @@
+"""Reads color excesses from catalogs, and finds each star's Galactic pixel."""
+
+import functools
+import hashlib
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import astropy.units as u
+import numpy as np
+import pyarrow as pa
+from astropy.coordinates import ICRS, CartesianRepresentation, Galactic
+from astropy_healpix import lonlat_to_healpix, xyz_to_healpix
+
+from tasks.catalogs import iter_batches, read_schema
+from tasks.catalogs.reading import naming
+from tasks.extinction_map.ratio_map import PlacedStars
+from tasks.extinction_map.settings import MapSettings
+from tasks.inference.columns import ColumnMapping, ColumnSettings, resolve_mapping
+from tasks.inference.errors import InputError
+from tasks.inference.model import Columns, Needs
+from tasks.predicted import column_named, flags
+from tasks.sampling import Cut, Selection
+
+X, Y, COVARIANCE = "excess_bp_rp", "excess_bp_ks", "excess_cov"
+_ERRORS = (f"{X}_err", f"{Y}_err", COVARIANCE)
+_LARGEST_EXCESS = 50  # mag; beyond it a value is a sentinel
+_BATCH_ROWS = 65_536
+
+
+@dataclass(frozen=True)
+class Excesses:
+    batches: list[PlacedStars]
+    cuts: list[Cut]
+    columns: list[str]  # the first file's mapping, in words
+    digest: str  # of the stars in the fit
+
+
+@dataclass(frozen=True)
+class _File:
+    path: Path
+    mapping: ColumnMapping
+    in_domain: str | None
+
+
+def read_excesses(
+    paths: Sequence[Path],
+    settings: MapSettings,
+    columns: ColumnSettings | None = None,
+    threads: int = 1,
+    advance: Callable[[int], None] = lambda rows: None,
+) -> Excesses:
+    """Only the pixel and five numbers of each star are kept, so the files may be far larger than memory."""
+    if len({path.resolve() for path in paths}) < len(paths):
+        raise InputError("A catalog is named twice, which would count its stars twice.")
+    files = [_open(path, settings, columns) for path in paths]
+    with_errors = all(name in file.mapping.sources for file in files for name in _ERRORS)
+    batches, counts, digest = [], [], hashlib.sha256()
+    for stars, cuts in _placed_batches(files, settings.nside, with_errors, threads):
+        batches.append(stars)
+        counts.append(cuts)
+        digest.update(stars.points.data)
+        advance(cuts[0].dropped + cuts[0].left)
+    total = [
+        Cut(
+            c[0].name,
+            c[0].description,
+            sum(p.dropped for p in c),
+            sum(p.left for p in c),
+            all(p.skipped for p in c),
+        )
+        for c in zip(*counts, strict=True)
+    ]
+    if empty := next((cut for cut in total if not cut.left), None):
+        if not empty.dropped:
+            raise InputError("The catalog has no rows.")
+        raise InputError(f"The cut '{empty.description}' leaves none of {empty.dropped:,} stars to map.")
+    for stars in batches:
+        digest.update(stars.pixels.data)
+    return Excesses(batches, total, files[0].mapping.describe(), digest.hexdigest())
+
+
+def _open(path: Path, settings: MapSettings, columns: ColumnSettings | None) -> _File:
+    schema = read_schema(path)
+    with naming(path):
+        if missing := [name for name in (X, Y) if not column_named(schema, name)]:
+            raise InputError(
+                f"Missing columns: {', '.join(missing)}. The map reads the output of `starchoir predict` "
+                "with a colors model, for stars with BP, RP and Ks."
+            )
+        galactic = Needs((), required=(X, Y), optional=(COVARIANCE, "l", "b"))
+        mapping = resolve_mapping(schema, galactic, columns)
+        if not {"l", "b"} <= mapping.sources.keys():
+            mapping = resolve_mapping(
+                schema, Needs((), required=(X, Y, "ra", "dec"), optional=(COVARIANCE,)), columns
+            )
+        missing = [name for name in _ERRORS if name not in mapping.sources]
+        if missing and settings.slope == "york":
+            raise InputError(
+                f"Missing columns: {', '.join(missing)}. The default slope needs the errors of both excesses "
+                "and their covariance. --slope plain does without, but noise biases it."
+            )
+        return _File(path, mapping, None if settings.all_stars else column_named(schema, "in_domain"))
+
+
+def _placed_batches(
+    files: Sequence[_File], nside: int, with_errors: bool, threads: int
+) -> Iterator[tuple[PlacedStars, list[Cut]]]:
+    """In the files' order, with the reader only a few batches ahead."""
+    pending: deque[Future[tuple[PlacedStars, list[Cut]]]] = deque()
+    with ThreadPoolExecutor(threads) as pool:
+        for file in files:
+            names = [column for source in file.mapping.sources.values() for column in source.columns]
+            for table in iter_batches(file.path, [*names, *filter(None, [file.in_domain])], _BATCH_ROWS):
+                pending.append(pool.submit(_place, table, file, nside, with_errors))
+                if len(pending) > 2 * threads:
+                    yield pending.popleft().result()
+        yield from (future.result() for future in pending)
+
+
+def _place(table: pa.Table, file: _File, nside: int, with_errors: bool) -> tuple[PlacedStars, list[Cut]]:
+    with naming(file.path):
+        stars = file.mapping.extract(table)
+        in_domain = flags(table, file.in_domain) if file.in_domain else None
+    longitude, latitude = (stars["l"], stars["b"]) if "l" in stars else (stars["ra"], stars["dec"])
+    selection = Selection(len(table), minimum=0)
+    measured = (np.abs(stars[X]) < _LARGEST_EXCESS) & (np.abs(stars[Y]) < _LARGEST_EXCESS)
+    selection.keep("excesses", "has E(BP-RP) and E(BP-Ks)", measured)
+    selection.keep("position", "has a position", np.isfinite(longitude + latitude))
+    selection.keep("domain", "is in the model's domain", in_domain)
+    selection.keep("errors", "has usable errors", _usable_errors(stars) if with_errors else None)
+
+    values = [stars[X], stars[Y]]
+    if with_errors:
+        values += [stars[f"{X}_err"] ** 2, stars[f"{Y}_err"] ** 2, stars[COVARIANCE]]
+    rows = np.flatnonzero(selection.kept)
+    points = np.stack([column[rows] for column in values], axis=1, dtype=np.float32)
+    pixels = _galactic_pixels(longitude[rows], latitude[rows], nside, equatorial="l" not in stars)
+    return PlacedStars(pixels.astype(np.int32), points), selection.cuts
+
+
+def _usable_errors(stars: Columns) -> np.ndarray:
+    x_err, y_err, covariance = (stars[name] for name in _ERRORS)
+    # The margin is for a correlation of 1 that was rounded when it was written.
+    possible = np.abs(covariance) <= 1.01 * x_err * y_err
+    return possible & (x_err + y_err > 0) & (x_err + y_err < _LARGEST_EXCESS)
+
+
+def _galactic_pixels(longitude: np.ndarray, latitude: np.ndarray, nside: int, equatorial: bool) -> np.ndarray:
+    if not equatorial:
+        return lonlat_to_healpix(longitude * u.deg, latitude * u.deg, nside)
+    ra, dec = np.radians(longitude), np.radians(latitude)
+    across = np.cos(dec)
+    x, y, z = across * np.cos(ra), across * np.sin(ra), np.sin(dec)
+    return xyz_to_healpix(*(a * x + b * y + c * z for a, b, c in _rotation_to_galactic()), nside)
+
+
+@functools.cache
+def _rotation_to_galactic() -> np.ndarray:
+    """As a matrix, which is several times faster to apply than astropy's transformation."""
+    return ICRS(CartesianRepresentation(np.eye(3))).transform_to(Galactic()).cartesian.xyz.value

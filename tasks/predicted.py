@@ -1,0 +1,50 @@
+"""Reads back what `starchoir predict` writes beside its estimates."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tasks.catalogs import iter_batches, read_metadata, read_schema
+from tasks.inference.columns import cells
+from tasks.inference.columns.header import Header
+from tasks.inference.errors import InputError
+
+_TRUE, _FALSE = ["true", "t", "1", "1.0"], ["false", "f", "0", "0.0"]
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Runs are None for a catalog from elsewhere."""
+
+    ensemble_run: str | None
+    prediction_run: str | None
+    simulated: bool  # the stars are, or the model's training stars were
+
+
+def column_named(schema: pa.Schema, name: str) -> str | None:
+    return next(iter(Header(schema).fitting(name)), None)
+
+
+def read_origin(path: Path) -> Origin:
+    schema, metadata = read_schema(path), read_metadata(path)
+    run_id = column_named(schema, "run_id")
+    first_ids = cells.texts(next(iter_batches(path, [run_id], 1)).column(0)) if run_id else []
+    simulated = metadata.get("simulated", "").lower() in _TRUE or column_named(schema, "simulated_model")
+    return Origin(next(map(str, first_ids), None) or None, metadata.get("prediction_run"), bool(simulated))
+
+
+def flags(table: pa.Table, name: str) -> np.ndarray:
+    """A true-or-false column, however a text file or a spreadsheet spells it. A blank is false."""
+    column = table.column(name)
+    if not pa.types.is_boolean(column.type):
+        text = pc.utf8_lower(cells.trimmed(column))
+        unknown = text.filter(pc.invert(pc.is_in(text, pa.array(_TRUE + _FALSE)))).drop_null()
+        if len(unknown):
+            raise InputError(
+                f"Column {name!r} must hold true or false, but it holds {unknown[0].as_py()[:60]!r}."
+            )
+        column = pc.is_in(text, pa.array(_TRUE))
+    return column.fill_null(False).to_numpy(zero_copy_only=False)
