@@ -58,7 +58,6 @@ class MemberPool:
         self._waiting: deque[tuple[str, Task, Callable[[Outcome], None]]] = deque()
         self._running: dict[ray.ObjectRef, tuple[str, Callable[[Outcome], None]]] = {}
         self._fitted: dict[MemberId, Fitted] = {}
-        self._trained = 0
         self._recorded = {child.info.run_name: child for child in provenance.finished_children(store, run)}
 
     def call(self, name: str, task: Task, then: Callable[[Any], None]) -> None:
@@ -74,16 +73,12 @@ class MemberPool:
 
     def finish(self, members: int) -> dict[str, list[Fitted]]:
         """Wait for every task, and return each label's members in order. `members` is the number in all."""
-        shown = 0
-        with console.progress("Members", members - len(self._recorded)) as advance:
+        with console.progress("Members", members - len(self._recorded)) as self._advance:
             while self._running:
                 (ready,), _ = ray.wait(list(self._running), fetch_local=False)
                 name, then = self._running.pop(ready)
                 self._fill()
                 then(self.cluster.result(ready, name))
-                if self._trained > shown:
-                    advance()
-                    shown += 1
         by_label: dict[str, list[Fitted]] = {}
         for member in sorted(self._fitted, key=lambda member: member.index):
             by_label.setdefault(member.label, []).append(self._fitted[member])
@@ -110,7 +105,7 @@ class MemberPool:
             )
             run.log_files({ARRAYS: provenance.pack(fitted.arrays)})
         self._fitted[member] = fitted
-        self._trained += 1
+        self._advance()
 
     def _restore(self, member: MemberId) -> Fitted | None:
         child = self._recorded.get(str(member))
