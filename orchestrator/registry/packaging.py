@@ -3,6 +3,7 @@
 import hashlib
 import json
 import tempfile
+import warnings
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -25,7 +26,8 @@ EXAMPLE_ROWS = 3
 
 
 def package(stored: StoredModel, example: pa.Table | None, folder: Path) -> None:
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*input example was not provided")  # it is added below
         data = Path(scratch, Path(DATA_FOLDER).name)
         save_model(stored, data)
         code = _bundle_code(Path(scratch))
