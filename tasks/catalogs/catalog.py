@@ -1,6 +1,7 @@
 """A catalog in memory: clean columns, with the rows of one star marked."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -27,74 +28,73 @@ class Catalog:
 
 def load_catalog(paths: Paths, needs: Needs, settings: ColumnSettings | None = None) -> Catalog:
     """Read one file or several. Later files may spell the first one's columns in another layout."""
-    parts: list[_Part] = []
+    parts: list[Catalog] = []
     for path in as_paths(paths):
         first = parts[0].mapping if parts else None
         schema = read_schema(path)
         with naming(path):
             asked = _with_identity(replace(needs, bands=first.bands) if first else needs)
             mapping = resolve_mapping(schema, asked, settings, first)
-            parts.append(_part(read_table(path, mapping.source_columns), mapping))
+            parts.append(_one_file(read_table(path, mapping.source_columns), mapping))
     with naming(", ".join(map(str, as_paths(paths)))):
         return _joined(parts)
 
 
 def catalog_from_table(table: pa.Table, needs: Needs, settings: ColumnSettings | None = None) -> Catalog:
-    return _joined([_part(table, resolve_mapping(table.schema, _with_identity(needs), settings))])
+    return _joined([_one_file(table, resolve_mapping(table.schema, _with_identity(needs), settings))])
 
 
-@dataclass(frozen=True)
-class _Part:
-    stars: Columns
-    ids: pa.Array | None
-    mapping: ColumnMapping
-    metadata: dict[str, str]
-    rows: int
-    example: pa.Table
+def is_simulated(metadata: dict[str, str]) -> bool:
+    return metadata.get("simulated", "").lower() not in ("", "false", "0")
+
+
+def stack(parts: Sequence[Columns]) -> Columns:
+    """The rows of each part in turn, blank where a part lacks a column."""
+    if len(parts) == 1:
+        return dict(parts[0])
+    kinds = {name: values.dtype.kind for part in parts for name, values in part.items()}
+
+    def column(part: Columns, name: str) -> np.ndarray:
+        rows = len(next(iter(part.values())))
+        return part[name] if name in part else np.full(rows, "" if kinds[name] == "U" else np.nan)
+
+    return {name: np.concatenate([column(part, name) for part in parts]) for name in kinds}
+
+
+def stack_identifiers(parts: Sequence[pa.Array | None], rows: Sequence[int]) -> pa.Array | None:
+    if all(ids is None for ids in parts):
+        return None
+    tables = [
+        pa.table({"id": pa.nulls(n) if ids is None else ids}) for ids, n in zip(parts, rows, strict=True)
+    ]
+    return concatenate(tables).column(0).combine_chunks()
 
 
 def _with_identity(needs: Needs) -> Needs:
     return replace(needs, optional=(*needs.optional, "ra", "dec", "star"))
 
 
-def _part(table: pa.Table, mapping: ColumnMapping) -> _Part:
-    return _Part(
-        mapping.extract(table),
-        mapping.identifiers(table),
-        mapping,
-        metadata_of(table.schema),
-        len(table),
-        table.take(np.arange(min(len(table), 3))),
-    )
+def _one_file(table: pa.Table, mapping: ColumnMapping) -> Catalog:
+    stars, ids, metadata = mapping.extract(table), mapping.identifiers(table), metadata_of(table.schema)
+    stars["star"] = number_stars(stars, ids, mapping.bands, len(table))
+    example = table.take(np.arange(min(len(table), 3)))
+    return Catalog(stars, ids, mapping, "", metadata, is_simulated(metadata), example)
 
 
-def _joined(parts: list[_Part]) -> Catalog:
-    rows = sum(part.rows for part in parts)
-    if not rows:
+def _joined(parts: list[Catalog]) -> Catalog:
+    first, sizes = parts[0], [len(part.stars["star"]) for part in parts]
+    if not sum(sizes):
         raise InputError("The catalog has no rows.")
-    stars, ids, mapping = dict(parts[0].stars), parts[0].ids, parts[0].mapping
-    if len(parts) > 1:
-        names = dict.fromkeys(name for part in parts for name in part.stars)
-        stars = {
-            name: np.concatenate([_column(part, name, i) for i, part in enumerate(parts)]) for name in names
-        }
-        if any(part.ids is not None for part in parts):
-            tables = [pa.table({"id": pa.nulls(p.rows) if p.ids is None else p.ids}) for p in parts]
-            ids = concatenate(tables).column(0).combine_chunks()
-    # Each file numbers its own stars, so only the marks of a single file are complete.
-    marked = "star" in stars and len(parts) == 1
-    stars["star"] = number_stars(
-        stars, None if marked else ids, () if marked else mapping.bands, rows, by_position=not marked
-    )
+    if len(parts) == 1:
+        return replace(first, digest=_digest(first.stars))
+    stars, ids = stack([part.stars for part in parts]), stack_identifiers([part.ids for part in parts], sizes)
+    stars["star"] += np.repeat(np.cumsum(sizes) - sizes, sizes)
+    # A plain `id` may only count the rows of its own file, so positions are trusted over it.
+    counts_rows = [name.lower() for name in first.mapping.id_columns] == ["id"] and "ra" in stars
+    stars["star"] = number_stars(stars, None if counts_rows else ids, first.mapping.bands, sum(sizes))
     metadata = {key: value for part in reversed(parts) for key, value in part.metadata.items()}
-    simulated = any(part.metadata.get("simulated", "").lower() not in ("", "false", "0") for part in parts)
-    return Catalog(stars, ids, mapping, _digest(stars), metadata, simulated, parts[0].example)
-
-
-def _column(part: _Part, name: str, number: int) -> np.ndarray:
-    if name == "star":
-        return part.stars.get(name, np.arange(part.rows)) + (number << 40)
-    return part.stars.get(name, np.full(part.rows, "" if name in ("survey", "status") else np.nan))
+    simulated = any(part.simulated for part in parts)
+    return Catalog(stars, ids, first.mapping, _digest(stars), metadata, simulated, first.example)
 
 
 def _digest(stars: Columns) -> str:

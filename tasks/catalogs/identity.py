@@ -11,20 +11,18 @@ from tasks.inference.model import Columns
 
 SAME_STAR_ARCSEC = 1.0
 _FEWEST_TELLING_BANDS = 4
-# More rows than this with one identifier or position is a placeholder, such as 0.
+# More rows than this with one mark, identifier or position is a placeholder, such as 0.
 _MOST_ROWS_OF_A_STAR = 1000
 
 
-def number_stars(
-    stars: Columns, ids: pa.Array | None, bands: Sequence[str], rows: int, by_position: bool = True
-) -> np.ndarray:
+def number_stars(stars: Columns, ids: pa.Array | None, bands: Sequence[str], rows: int) -> np.ndarray:
     """Number the stars from 0. Rows are linked by a `star` mark, an identifier, a position or photometry."""
     links = []
     if "star" in stars:
-        links.append(_equal_pairs(stars["star"], rows))
+        links.append(_equal_pairs(stars["star"], _MOST_ROWS_OF_A_STAR))
     if ids is not None and rounded_identifier(ids) is None:
         links.append(_equal_pairs(groups(exact_identifiers(ids)), _MOST_ROWS_OF_A_STAR))
-    if by_position and "ra" in stars and "dec" in stars:
+    if "ra" in stars and "dec" in stars:
         links.append(close_pairs(stars["ra"], stars["dec"], SAME_STAR_ARCSEC, _MOST_ROWS_OF_A_STAR))
     if len(bands) >= _FEWEST_TELLING_BANDS:
         links.append(_equal_pairs(_photometry_keys(stars, bands), _MOST_ROWS_OF_A_STAR))

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tasks.catalogs.zones import ZoneIndex
 from tasks.inference.columns import cells
 from tasks.inference.errors import InputError
 
@@ -22,6 +23,13 @@ class Matches:
     separation_arcsec: np.ndarray | None = None
 
 
+def check_radius(radius_arcsec: float) -> None:
+    if not 0 < radius_arcsec <= MAX_RADIUS_ARCSEC:
+        raise InputError(
+            f"The radius must be above 0 and at most {MAX_RADIUS_ARCSEC:g} arcsec, but got {radius_arcsec}."
+        )
+
+
 def match_positions(
     left_ra: np.ndarray,
     left_dec: np.ndarray,
@@ -30,12 +38,7 @@ def match_positions(
     radius_arcsec: float = 1.0,
 ) -> Matches:
     """The nearest right row within the radius of each left row. Positions are in degrees."""
-    from tasks.catalogs.zones import ZoneIndex
-
-    if not 0 < radius_arcsec <= MAX_RADIUS_ARCSEC:
-        raise InputError(
-            f"The radius must be above 0 and at most {MAX_RADIUS_ARCSEC:g} arcsec, but got {radius_arcsec}."
-        )
+    check_radius(radius_arcsec)
     right, separation = ZoneIndex(right_ra, right_dec, radius_arcsec).nearest(left_ra, left_dec)
     left = np.flatnonzero(right >= 0)
     return Matches(left, right[left], separation[left])
@@ -43,8 +46,6 @@ def match_positions(
 
 def close_pairs(ra: np.ndarray, dec: np.ndarray, radius_arcsec: float, most_rows: int) -> np.ndarray:
     """Shape (2, pairs): each row with the first row within the radius, unless too many crowd it."""
-    from tasks.catalogs.zones import ZoneIndex
-
     first = ZoneIndex(ra, dec, radius_arcsec).first_neighbors(most_rows)
     rows = np.flatnonzero((first >= 0) & (first != np.arange(len(ra))))
     return np.stack([rows, first[rows]])

@@ -77,7 +77,7 @@ def iter_batches(
 
 def read_table(paths: Paths, columns: Sequence[str] | None = None) -> pa.Table:
     """The rows of one file, or of several with the same columns."""
-    pieces = []
+    pieces: list[pa.Table] = []
     for path in as_paths(paths):
         reader = _open(path)
         columns = reader.schema.names if columns is None else columns

@@ -66,15 +66,12 @@ class ZoneIndex:
         ratio = np.sin(np.radians(self._reach)) / np.cos(np.radians(dec))
         half_width = np.degrees(np.arcsin(np.minimum(ratio, 1)))
         low, high = _step(ra - half_width), _step(ra + half_width)
-        around_pole = ratio >= 1
-        low, high = (
-            np.where(around_pole, 0, low & (_RA_STEPS - 1)),
-            np.where(around_pole, -1, high) & (_RA_STEPS - 1),
-        )
+        low[ratio >= 1], high[ratio >= 1] = 0, -1  # the circle holds a pole
+        low, high = low % _RA_STEPS, high % _RA_STEPS
         # A circle across RA = 0 is two runs, and so is a circle across the edge of a zone.
         wraps = np.flatnonzero(low > high)
         queries, dec = np.r_[queries, queries[wraps]], np.r_[dec, dec[wraps]]
-        low, high = np.r_[low, np.zeros_like(wraps)], np.r_[high, high[wraps]]
+        low, high = np.append(low, np.zeros_like(wraps)), np.append(high, high[wraps])
         high[wraps] = _RA_STEPS - 1
         south, north = self._zone(dec - self._reach), self._zone(dec + self._reach)
         spans = np.flatnonzero(north != south)
@@ -86,7 +83,7 @@ class ZoneIndex:
     def _pairs(
         self, ra: np.ndarray, dec: np.ndarray, queries: np.ndarray, starts: np.ndarray, counts: np.ndarray
     ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-        """The query, the row and the distance in degrees of the pairs within the radius, a batch at a time."""
+        """The query, the row and the distance in degrees of the pairs within the radius, in batches."""
         before = np.cumsum(counts) - counts
         edges = np.flatnonzero(np.diff(before // _PAIRS_AT_ONCE)) + 1
         for query, start, count in zip(

@@ -68,9 +68,7 @@ def find_dialect(head: bytes) -> Dialect:
     cells = [cell for i, row in rows.items() if i >= first for cell in row if _NUMBER.fullmatch(cell)]
     comma = delimiter != "," and _has_decimal_commas(cells)
     comments = [line for line in lines[:header] if line.startswith("#")]
-    described = (
-        _ecsv_header(comments) if lines[0].startswith("# %ECSV") else {"metadata": _key_values(comments)}
-    )
+    described = _ecsv_header(comments) if lines[0].startswith("# %ECSV") else {}
     start = sum(map(len, raw[:first]))
     return Dialect(
         delimiter, distinct_names(names), raw[header].strip(), start, "," if comma else ".", **described
@@ -134,11 +132,6 @@ def _has_decimal_commas(numbers: list[str]) -> bool:
     commas = [cell for cell in numbers if "," in cell]
     sure = any(not re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", cell) for cell in commas)
     return sure and not any("." in cell for cell in numbers)
-
-
-def _key_values(comments: list[str]) -> dict[str, str]:
-    pairs = (re.fullmatch(r"#\s*(\w+)\s*[:=]\s*(.*?)\s*", line[:1000]) for line in comments)
-    return text_metadata({pair[1]: pair[2] for pair in pairs if pair})
 
 
 def _ecsv_header(comments: list[str]) -> dict:

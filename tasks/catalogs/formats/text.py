@@ -9,13 +9,16 @@ import pyarrow as pa
 import pyarrow.csv
 
 from tasks.catalogs import limits
-from tasks.catalogs.formats.base import open_bytes, typed
+from tasks.catalogs.formats.base import open_bytes, text_metadata, typed
 from tasks.catalogs.formats.dialect import ALIGNED, find_dialect, split
 from tasks.inference.columns.cells import BLANKS, is_text, trimmed
+from tasks.inference.columns.resolution import APERTURE_KEY
 from tasks.inference.errors import InputError
 
 BLOCK_BYTES = 2**23
 HEAD_BYTES = limits.MAX_PREAMBLE_BYTES + 2 * limits.MAX_LINE_BYTES
+# CSV has no place for metadata, so these keys may be columns that repeat one value.
+METADATA_COLUMNS = ("prepare_run", "simulated", APERTURE_KEY)
 _TYPED_FROM_BYTES = 2**20
 _FILLER = b' \t\r\n,;|"\x1a'
 
@@ -33,12 +36,16 @@ class TextReader:
             head = head[: _last_line_end(head)]
         self._dialect = dialect = find_dialect(head)
         first = next(self._blocks(_TYPED_FROM_BYTES), b"")
-        types = self._typed(first, dialect.names).schema.types
+        sample = self._typed(first, dialect.names)
+        types = sample.schema.types
+        stated = {
+            key: sample[key][0].as_py() for key in METADATA_COLUMNS if key in dialect.names and len(sample)
+        }
         fields = [
             pa.field(name, kind, metadata={"unit": dialect.units[name]} if name in dialect.units else None)
             for name, kind in zip(dialect.names, types, strict=True)
         ]
-        self.schema = pa.schema(fields, dialect.metadata)
+        self.schema = pa.schema(fields, text_metadata(stated) | dialect.metadata)
 
     def pieces(self, columns: Sequence[str]) -> Iterator[pa.Table]:
         types = {name: self.schema.field(name).type for name in columns}
@@ -62,7 +69,7 @@ class TextReader:
         table = {}
         for name in columns:
             kind = expected[name] if expected else None
-            if name in self._dialect.text_columns or kind == pa.string():
+            if name in self._dialect.text_columns or name in METADATA_COLUMNS or kind == pa.string():
                 table[name] = trimmed(text[name])
                 continue
             table[name] = column = typed(text[name], self._dialect.decimal_mark)

@@ -2,7 +2,7 @@
 
 from .extinction import EXTINCTION_COEFFICIENTS, extinction_coefficients
 from .mapping import ColumnMapping
-from .resolution import known_columns, resolve_mapping
+from .resolution import resolve_mapping
 from .settings import ColumnSettings
 
 __all__ = [
@@ -10,6 +10,5 @@ __all__ = [
     "ColumnMapping",
     "ColumnSettings",
     "extinction_coefficients",
-    "known_columns",
     "resolve_mapping",
 ]

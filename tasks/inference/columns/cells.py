@@ -1,12 +1,14 @@
 """Arrow columns as NumPy arrays, whether their cells hold numbers, arrays or text."""
 
+from typing import TypeAlias
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..errors import InputError
 
-Column = pa.Array | pa.ChunkedArray
+Column: TypeAlias = pa.Array | pa.ChunkedArray
 
 BLANKS = (
     *("", "null", "NULL", "Null", "nan", "NaN", "NAN", "-nan", "None", "none", "NA", "N/A", "n/a", "na"),
@@ -34,6 +36,12 @@ def texts(column: Column) -> np.ndarray:
     """A NumPy string for each cell, empty where it is blank."""
     coded = pc.dictionary_encode(_whole(trimmed(column).fill_null("")))
     return np.array(coded.dictionary.to_pylist(), str)[coded.indices.to_numpy()]
+
+
+def letter_in(column: Column, index: int, letters: str) -> np.ndarray:
+    """Marks the cells whose character at `index` is one of `letters`."""
+    letter = pc.utf8_slice_codeunits(trimmed(column), index, index + 1)
+    return pc.is_in(letter, pa.array(list(letters))).to_numpy(zero_copy_only=False)
 
 
 def groups(column: Column) -> np.ndarray:

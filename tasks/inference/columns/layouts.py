@@ -28,9 +28,16 @@ class Family:
 
 ERROR_PATTERNS = ("{}_err", "err_{}", "e_{}", "{}_error", "{}_unc", "{}unc")
 
+GAIA_IDENTIFIERS = (
+    "source_id",
+    "gdr3_source_id",
+    "gaiadr3_source_id",
+    "gaiaedr3_source_id",
+    "gaia_source_id",
+)
 # The first that a catalog has is its identifier. Outputs keep them all.
 IDENTIFIERS = (
-    *[(name,) for name in ("id", "source_id", "gdr3_source_id", "gaia_source_id", "gaiaedr3_source_id")],
+    *[(name,) for name in ("id", *GAIA_IDENTIFIERS)],
     ("TILE_ID", "NUMBER"),
     *[(name,) for name in ("TILE_ID_NUMBER", "Source", "APOGEE_ID", "designation", "2MASS", "_2MASS")],
     *[(name,) for name in ("obsid", "specobjid", "objid", "SPSPEC")],
@@ -46,6 +53,8 @@ EQUATORIAL = (
     ("PLUG_RA", "PLUG_DEC"),
 )
 GALACTIC = (("l", "b"), ("GLON", "GLAT"), ("_Glon", "_Glat"))
+# A letter for each of J, H and Ks. Beside a U the magnitude is an upper limit, not a measurement.
+TWO_MASS_QUALITY = ("ph_qual", "Qflg", "Qfl")
 # Other names of a quantity, used where no column has its plain name.
 SYNONYMS = {"ebv": ("EBV_SFD", "SFD_EBV", "E(B-V)", "E_B_V", "EB_V"), "parallax": ("Plx",)}
 
@@ -178,5 +187,6 @@ PARAMETERS = Family(
     ),
 )
 
+ALL_SKY_BANDS = (*GAIA.quantities, *TWO_MASS.quantities)
 TWELVE_BAND_SURVEYS = (JPLUS, SPLUS)
 FAMILIES = (*TWELVE_BAND_SURVEYS, GAIA, TWO_MASS, PARAMETERS)

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from ..errors import InputError
 from ..model import Columns
 from . import cells, sentinels
+from .layouts import TWO_MASS
 from .sources import Source
 
 _DEGREES_PER_SEXAGESIMAL_UNIT = {"ra": 15.0, "dec": 1.0}
@@ -27,12 +28,13 @@ class ColumnMapping:
     id_columns: tuple[str, ...] = ()
     kept_columns: tuple[str, ...] = ()  # every identifier and position, for outputs
     missing: tuple[float, ...] = ()
+    two_mass_quality: str | None = None
 
     @property
     def source_columns(self) -> tuple[str, ...]:
         """The columns to read from the file, the kept ones included."""
         read = [column for source in self.sources.values() for column in source.columns]
-        return tuple(dict.fromkeys([*self.kept_columns, *read]))
+        return tuple(dict.fromkeys([*self.kept_columns, *read, *filter(None, [self.two_mass_quality])]))
 
     @property
     def array_columns(self) -> tuple[str, ...]:
@@ -48,6 +50,11 @@ class ColumnMapping:
                     stars[name] = self._quantity(name, source, table, arrays)
                     if name.endswith("_err") and name[:-4] in stars:
                         stars[name][np.isnan(stars[name[:-4]])] = np.nan
+        if self.two_mass_quality:
+            for i, band in enumerate(TWO_MASS.quantities):
+                limit = cells.letter_in(table.column(self.two_mass_quality), i, "U")
+                for name in {band, f"{band}_err"} & stars.keys():
+                    stars[name][limit] = np.nan
         return stars
 
     def extract_readable(self, table: pa.Table) -> tuple[Columns, np.ndarray]:
@@ -94,7 +101,7 @@ class ColumnMapping:
             return {key: tuple(value) if isinstance(value, list) else value for key, value in fields.items()}
 
         sources = {name: Source(**with_tuples(source)) for name, source in values["sources"].items()}
-        return cls(**with_tuples(values) | {"sources": sources})
+        return cls(**with_tuples({**values, "sources": sources}))
 
     def _photometry(self, table: pa.Table, arrays: dict[str, np.ndarray]) -> Columns:
         """All the bands as one block, since for one star the cost is in the number of NumPy calls."""

@@ -14,7 +14,7 @@ from .mapping import ColumnMapping
 from .settings import ColumnSettings, as_tuple
 from .sources import Source
 
-APERTURE_KEY = "aperture"  # in the metadata of a catalog whose bands have bare names
+APERTURE_KEY = "band_aperture"  # in the metadata of a catalog whose bands have bare names
 _FEWEST_BANDS_OF_A_SURVEY = 3
 
 
@@ -55,13 +55,13 @@ def resolve_mapping(
         if name not in values and name not in known and (source := _by_own_name(header, name)):
             values[name] = source
 
-    used = [layout for family in families if (layout := _layout_of(family, values))]
+    used = [layout for family in families if (layout := layout_of(family, values))]
     stated = (schema.metadata or {}).get(APERTURE_KEY.encode(), b"").decode()
     aperture = next((layout.aperture for layout in used if layout.aperture), stated or settings.aperture)
     if bands and aperture and trained_aperture and not _same_aperture(aperture, trained_aperture):
         raise InputError(
-            f"The model was trained on {trained_aperture} magnitudes, but this catalog has {aperture}. "
-            "Apertures differ by about 0.1 mag: use the same one, or train a model on this one."
+            f"This catalog has {aperture} magnitudes, but the training stars have {trained_aperture}. "
+            "Apertures differ by about 0.1 mag: use the same aperture for both."
         )
     _check_complete(header, needs, bands, values)
 
@@ -73,6 +73,7 @@ def resolve_mapping(
             sources[f"{name}_err"] = error
     identifiers = _identifiers(header, settings, remembered)
     positions = [values[name].columns[0] for name in ("ra", "dec", "l", "b") if name in values]
+    quality = [column for name in layouts.TWO_MASS_QUALITY for column in header.fitting(name)]
     return ColumnMapping(
         sources,
         bands,
@@ -81,20 +82,8 @@ def resolve_mapping(
         identifiers[0] if identifiers else (),
         tuple(dict.fromkeys([*(column for key in identifiers for column in key), *positions])),
         tuple(settings.missing) or (remembered.missing if remembered else ()),
+        quality[0] if quality and sources.keys() & layouts.TWO_MASS.quantities else None,
     )
-
-
-def known_columns(needs: Needs) -> list[str]:
-    """Every name under which the layouts would find what a job needs, identifiers and positions included."""
-    wanted = [*(needs.bands or ()), *needs.required, *needs.optional]
-    values = [Source((text,)) for name in wanted for text in (name, *layouts.SYNONYMS.get(name, ()))]
-    errors = []
-    for layout in (layout for family in _families(wanted) for layout in family.layouts):
-        values += [source for name in wanted for source in layout.values.get(name, ())]
-        errors += [source for name in wanted for source in layout.errors.get(name, ())]
-    errors += [source.renamed(pattern) for source in values for pattern in layouts.ERROR_PATTERNS]
-    keys = [*layouts.IDENTIFIERS, *layouts.EQUATORIAL, *layouts.GALACTIC]
-    return list(dict.fromkeys(name for key in (*keys, *(s.columns for s in values + errors)) for name in key))
 
 
 def _check_layout_names(settings: ColumnSettings) -> None:
@@ -123,8 +112,8 @@ def _detect_bands(header: Header) -> tuple[str, ...]:
         bands = [*(gaia if gaia != ["G"] else []), *bands_of(layouts.TWO_MASS)]
     if not bands:
         raise InputError(
-            f"No magnitudes were found: the columns {', '.join(layouts.JPLUS_BANDS)} are missing, and so are "
-            "the other known layouts of J-PLUS, S-PLUS, Gaia and 2MASS. Name the bands with --bands, or under "
+            f"No magnitudes were found. Missing columns: {', '.join(layouts.JPLUS_BANDS)}, and those of "
+            "the other layouts of J-PLUS, S-PLUS, Gaia and 2MASS. Name the bands with --bands, or under "
             f"[columns.bands] in the configuration file. {header.listing()}"
         )
     return tuple(bands)
@@ -148,7 +137,7 @@ def _recall(header: Header, remembered: ColumnMapping, wanted: list[str]) -> dic
 
 def _positions(header: Header, settled: dict[str, Source]) -> dict[str, Source]:
     """Coordinates come in pairs, so a lone B, the semi-minor axis of a source, is no latitude."""
-    found = {}
+    found: dict[str, Source] = {}
     for names, pairs in ((("ra", "dec"), layouts.EQUATORIAL), (("l", "b"), layouts.GALACTIC)):
         for pair in pairs:
             spelled = {name: Source((column,)) for name, column in zip(names, pair, strict=True)}
@@ -171,7 +160,7 @@ def _choose(
     asked = [name.casefold() for name in as_tuple(settings.layout)]
     fitting = [layout for layout in fitting if layout.name.casefold() in asked] or fitting
     if family in layouts.TWELVE_BAND_SURVEYS:
-        begun = _layout_of(family, settled)
+        begun = layout_of(family, settled)
         if begun and begun.aperture:
             fitting = [layout for layout in fitting if layout is begun]
         elif aperture := settings.aperture or trained_aperture:
@@ -206,7 +195,7 @@ def _ambiguity(family: Family, choices: list[tuple[Layout, dict[str, Source]]]) 
     )
 
 
-def _layout_of(family: Family, values: dict[str, Source]) -> Layout | None:
+def layout_of(family: Family, values: dict[str, Source]) -> Layout | None:
     """The layout that most of the chosen columns belong to, however they were chosen."""
 
     def place(source: Source) -> tuple[str, int | None]:
@@ -271,6 +260,6 @@ def _check_complete(header: Header, needs: Needs, bands: tuple[str, ...], values
             else ""
         )
         raise InputError(
-            f"Missing columns: {', '.join(dict.fromkeys(missing))}.{enough} If they have other names, map them "
-            f"under [columns] in the configuration file (--config). {header.listing()}"
+            f"Missing columns: {', '.join(dict.fromkeys(missing))}.{enough} If they have other names, "
+            f"map them under [columns] in the configuration file (--config). {header.listing()}"
         )

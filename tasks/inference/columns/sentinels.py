@@ -44,7 +44,7 @@ def clean_photometry(
     detected = _valid(magnitudes, *MAGNITUDE_RANGE, missing)
     measured = detected & _valid(errors, 0, _LARGEST, missing)
     if (wild := errors > 9).any():
-        measured[wild] &= ~np.isin(errors[wild], np.float32(MAGNITUDE_ERROR_SENTINELS))
+        measured[wild] &= ~np.isin(errors[wild], np.array(MAGNITUDE_ERROR_SENTINELS, np.float32))
     return _rounded(magnitudes, detected), _rounded(errors, measured)
 
 
