@@ -10,10 +10,12 @@ from tasks.inference.parameters.uncertainty import FIELDS, ErrorModel, place_of
 from tasks.parameters.sample import TrainingSet
 
 MAX_STARS = 20_000
-COVERAGE = 0.69  # a little over a Gaussian's 68.3%, since the residuals' tails are heavier
+# The share of stars within one error is a Gaussian's, or up to the second figure where heavy tails would
+# leave too few within two.
+WITHIN_ONE, WITHIN_TWO = (0.683, 0.698), 0.93
 CENTERS = 32
 PLACE_SCALE = 1.6  # the fields' kernel scale, in standard deviations of the place
-RIDGE = 1.0
+RIDGE = 0.5
 DEGREES_OF_FREEDOM = 5.0  # of the Student t that models the residuals
 DEGRADED_WEIGHT = 0.5
 
@@ -119,5 +121,6 @@ def _fit_fields(
     # The likelihood gives the shape. The level comes from counting, so it holds whatever the tails are.
     variance = (drivers * np.exp(basis @ coefficients)).sum(1)
     needed = ((squares - fixed) / variance)[as_measured]
-    coefficients[-1] += np.log(max(np.quantile(needed, COVERAGE), 0.05))
+    level = np.clip(np.quantile(needed, WITHIN_TWO) / 4, *np.quantile(needed, WITHIN_ONE))
+    coefficients[-1] += np.log(max(level, 0.05))
     return coefficients

@@ -7,23 +7,24 @@ from scipy.ndimage import gaussian_filter
 from tasks.inference.parameters.domain import GRID_CELLS, Contours, grid_cell
 
 MASS = 0.95
-GRID_SIGMAS = 7.0  # the grid's half-width, in the sample's standard deviations
+GRID_SIGMAS = 6.0  # the grid's half-width, in standard deviations of the smoothed density
 
 
 def fit_contours(magnitudes: np.ndarray) -> Contours:
-    """A contour for each cyclic run of three bands. Scott's rule sets the smoothing."""
+    """A contour for each cyclic run of three bands, smoothed by one width in all three (Scott's rule)."""
     stars, count = magnitudes.shape
     bands = (np.arange(count)[:, None] + np.arange(3)) % count
     mean, covariance = magnitudes.mean(0), np.cov(magnitudes.T)
     cells_per_sigma = GRID_CELLS / (2 * GRID_SIGMAS)
     transforms, inside = [], []
     for triple in bands:
-        # The floor gives a width to a direction that has none, as with only two bands.
-        variances, axes = np.linalg.eigh(covariance[np.ix_(triple, triple)] + 1e-6 * np.eye(3))
-        rotation = cells_per_sigma * (axes / np.sqrt(variances)).T
+        variances, axes = np.linalg.eigh(covariance[np.ix_(triple, triple)])
+        smoothing = np.sqrt(variances.mean()) * stars ** (-1 / 7)
+        cells_per_mag = cells_per_sigma / np.sqrt(variances + smoothing**2)
+        rotation = (axes * cells_per_mag).T
         transform = np.column_stack([rotation, GRID_CELLS / 2 - rotation @ mean[triple]])
         counts = _histogram(magnitudes, triple, transform).reshape((GRID_CELLS,) * 3)
-        density = gaussian_filter(counts, cells_per_sigma * stars ** (-1 / 7), mode="constant").ravel()
+        density = gaussian_filter(counts, smoothing * cells_per_mag, mode="constant").ravel()
         levels = np.sort(density[density > 0])[::-1]
         level = levels[min(np.searchsorted(np.cumsum(levels), MASS * stars), len(levels) - 1)]
         transforms.append(transform)

@@ -10,7 +10,7 @@ from tasks.parameters.problem import linear_slopes
 from tasks.parameters.sample import TrainingSet
 
 PRIOR = "error_aware_mixture"
-EDGE_SHARE = 0.003  # of the training stars lie beyond each edge
+EDGE_SHARE = 0.006  # of the training stars lie beyond each edge
 MISFIT_SHARE = 0.01
 MIN_MISFIT_LIMIT = 3.0  # sigmas
 MIN_STELLAR_WEIGHT = 0.02

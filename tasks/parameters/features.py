@@ -49,7 +49,7 @@ def expected_magnitudes(training: TrainingSet, prior: str) -> np.ndarray:
 
 
 def _whitened_colors(magnitudes: np.ndarray, floor: float, brightness_weight: float) -> np.ndarray:
-    """Principal colors, each divided by hypot(its scatter, floor) and together of variance 1, and brightness."""
+    """Principal colors over hypot(their scatter, floor), scaled to a total variance of 1, and brightness."""
     bands = magnitudes.shape[1]
     covariance = np.cov(magnitudes.T)
     mean = np.full(bands, 1 / bands)

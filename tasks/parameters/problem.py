@@ -12,7 +12,6 @@ from tasks.parameters.sample import TrainingSet
 from tasks.solvers.interface import Target
 
 MAX_PERTURBATION = 0.5  # mag; catalogs hold errors of up to hundreds of magnitudes
-SHARE = 1.0
 
 
 @dataclass(frozen=True)
@@ -63,7 +62,7 @@ def error_weights(training: TrainingSet, label: str, power: float) -> np.ndarray
 
 
 def paper_weights(training: TrainingSet) -> np.ndarray:
-    """The weights of Wang's single model (section 5.1), log10 of the summed inverse variances, with mean 1."""
+    """The weights of Wang's single model (section 5.1): log10 of the summed precisions, with mean 1."""
     magnitudes, errors = training.measured
     precision = np.sum(errors**-2.0, axis=1, where=np.isfinite(magnitudes))
     weights = np.log10(precision).clip(0.01)
@@ -79,8 +78,6 @@ def perturb(training: TrainingSet, label: str, seed: int) -> tuple[Measurements,
     rng = np.random.default_rng(seed)
     magnitudes, errors = training.measured
     widths = np.minimum(errors, MAX_PERTURBATION)
-    if training.recipe != "paper":
-        widths *= SHARE
     drawn = rng.standard_normal(magnitudes.shape)
     drawn *= widths
     drawn += magnitudes

@@ -9,7 +9,7 @@ from numba import njit
 from .features import Prior, filled
 from .photometry import Measurements
 
-GRID_CELLS = 64
+GRID_CELLS = 48
 
 
 @dataclass(frozen=True)
@@ -79,9 +79,11 @@ class Domain:
         return inside
 
     def remoteness(self, evidence: Evidence) -> np.ndarray:
-        """0 among the training stars, and rising by about 1 for each label scatter or 3 sigmas beyond them."""
+        """0 among the training stars. Beyond, 1 for each 15th of a linear range or 3 sigmas of misfit."""
         low, high = self.linear_edges
-        beyond = np.maximum(np.maximum(evidence.linear - high, low - evidence.linear), 0) * (5 / (high - low))
+        beyond = np.maximum(np.maximum(evidence.linear - high, low - evidence.linear), 0) * (
+            15 / (high - low)
+        )
         misfit = np.maximum(evidence.misfit - self.max_misfit, 0) / 3
         return np.sqrt(np.einsum("ij,ij->i", beyond, beyond) + misfit**2)
 

@@ -17,7 +17,7 @@ FASTMATH = {"contract", "reassoc", "nsz", "nnan", "ninf"}
 
 @dataclass(frozen=True)
 class Expansion:
-    """Several functions on shared centers: f_k(x) = sum_j coefficients[j, k] K(x, centers[j]) + intercepts[k]."""
+    """Functions on shared centers: f_k(x) = sum_j coefficients[j, k] K(x, centers[j]) + intercepts[k]."""
 
     centers: np.ndarray  # (m, d)
     coefficients: np.ndarray  # (m, k), float32
