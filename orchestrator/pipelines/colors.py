@@ -34,6 +34,7 @@ SIMULATED_ROWS = 20_000
 class ColorsPipeline(Pipeline):
     name = "colors"
     model_name = "intrinsic-colors"
+    worker_modules = (curves.__name__,)
 
     def __init__(self, request: Request) -> None:
         super().__init__(request)

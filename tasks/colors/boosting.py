@@ -9,7 +9,7 @@ import xgboost
 
 from tasks.colors.cells import CellSums, bin_edges, occupied_cells, sum_cells
 from tasks.colors.trend import fit_trends
-from tasks.inference.colors.trees import Edges, TreeTable, grid_shape
+from tasks.inference.colors.trees import Edges, grid_shape
 from tasks.inference.colors.trend import Trend
 from tasks.sampling import FOLDS
 
@@ -19,6 +19,8 @@ Hyperparameters = Mapping[str, float]
 FEATURE_VERSION = 1
 # Trees that only correct a smooth trend need far coarser bins than trees that carry the whole color.
 BINS_ON_TREND, BINS_ALONE = (96, 24, 20), (256, 32, 48)
+# The trend already follows rare stars, so a smaller leaf could only follow outliers.
+LEAST_LEAF_ON_TREND = 30
 ALL_STARS = FOLDS  # the number of the fit that leaves no fold out
 SETTLED_MAG = 1e-7
 
@@ -42,7 +44,7 @@ class Problem:
 
 @dataclass(frozen=True)
 class Forest:
-    """The trees of one fit, as the tracking store keeps them."""
+    """The trees of one fit, as the tracking store keeps them. The arrays are the leaves of a TreeTable."""
 
     arrays: dict[str, np.ndarray]
     metrics: dict[str, float]
@@ -92,8 +94,12 @@ def fit_forest(problem: Problem, hyperparameters: Hyperparameters, fold: int) ->
     for tree, color in zip(forest["trees"], forest["tree_info"], strict=True):
         leaves += [(box, color, value) for box, value in _leaves(tree, 0, [0, 0, 0], shape)]
     boxes, colors, values = zip(*leaves, strict=True)
-    trees = TreeTable(problem.edges, np.array(boxes, "u2"), np.array(colors, "u2"), np.array(values, "f4"))
-    return Forest(trees.to_arrays(), {"training_r2": sums.r2(predicted), "leaves": len(leaves)})
+    arrays = {
+        "boxes": np.array(boxes, "u2"),
+        "leaf_colors": np.array(colors, "u2"),
+        "leaf_values": np.array(values, "f4"),
+    }
+    return Forest(arrays, {"training_r2": sums.r2(predicted), "leaves": len(leaves)})
 
 
 def _boost(
@@ -106,7 +112,8 @@ def _boost(
     matrix = xgboost.QuantileDMatrix(problem.cells, sums.means - mean, nthread=1)
     matrix.set_weight(sums.counts)
     settings = {name: value for name, value in hyperparameters.items() if name != "n_estimators"}
-    booster = xgboost.Booster({**settings, "base_score": 0.0, "nthread": 1}, [matrix])
+    settings |= {"min_child_weight": LEAST_LEAF_ON_TREND if problem.on_trend else 1, "base_score": 0.0}
+    booster = xgboost.Booster({**settings, "nthread": 1}, [matrix])
     predicted, settled = np.zeros_like(sums.means), False
     for done, wanted in zip([0, *stages], stages, strict=False):
         # Once gamma allows no split, no later tree changes anything.

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import minimize
 
-from tasks.inference.colors.color import PARAMETERS
+from tasks.inference.colors.color import PARAMETERS, column
 from tasks.inference.colors.neighbors import UNIT
 from tasks.inference.colors.uncertainty import (
     SCATTER_KNOTS,
@@ -21,7 +21,7 @@ from tasks.inference.model import Columns
 from tasks.statistics import coverage, rms
 
 STUDENT_DEGREES = 4  # real residuals have heavy tails
-KNOT_PRIOR = 0.4  # the expected departure of a knot from the color's overall log scatter
+KNOT_PRIOR = 0.3  # the expected departure of a knot from the color's overall log scatter
 GAUSSIAN_COVERAGE = {1: 0.683, 2: 0.954}
 TYPICAL_ERROR_POINTS = 10
 # Across a gap in the training set trees are flat, so they miss the whole change of color. A trend follows it.
@@ -41,16 +41,15 @@ class Residuals:
 
 def typical_errors(stars: Columns, bands: tuple[str, ...]) -> QuotedErrors:
     """The median error at ten values of each band and parameter; zero where the catalog quotes none."""
-    typical = {}
-    for name in (*PARAMETERS, *bands):
-        errors = stars.get(f"{name}_err", np.zeros(0))
-        quoted = np.flatnonzero(errors >= 0)
-        if len(quoted) < TYPICAL_ERROR_POINTS:
-            typical[name] = np.zeros((2, 1))
-            continue
-        groups = np.array_split(quoted[np.argsort(stars[name][quoted])], TYPICAL_ERROR_POINTS)
-        typical[name] = np.array([[np.median(a[rows]) for rows in groups] for a in (stars[name], errors)])
-    return QuotedErrors(typical)
+    names = (*PARAMETERS, *bands)
+    typical = np.zeros((len(names), 2, TYPICAL_ERROR_POINTS))
+    for table, name in zip(typical, names, strict=True):
+        pairs = np.array([stars[name], column(stars, f"{name}_err")])
+        pairs = pairs[:, pairs[1] >= 0]
+        if pairs.shape[1] >= TYPICAL_ERROR_POINTS:
+            groups = np.array_split(pairs[:, np.argsort(pairs[0])], TYPICAL_ERROR_POINTS, axis=1)
+            table[:] = np.column_stack([np.median(group, axis=1) for group in groups])
+    return QuotedErrors(names, typical)
 
 
 def calibrate(residuals: Residuals, *, on_trend: bool) -> ModelError:
@@ -113,4 +112,7 @@ def _correlation(residuals: Residuals, own: np.ndarray, a: int, b: int) -> float
 def _coverage_miss(values: np.ndarray, variances: np.ndarray) -> float:
     """With heavy tails no width gives a Gaussian's share within both one and two sigma, so both count."""
     errors = np.sqrt(variances)
-    return sum((coverage(values, errors, sigmas) - share) ** 2 for sigmas, share in GAUSSIAN_COVERAGE.items())
+    return sum(
+        sigmas**2 * (coverage(values, errors, sigmas) - share) ** 2
+        for sigmas, share in GAUSSIAN_COVERAGE.items()
+    )

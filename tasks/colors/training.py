@@ -29,7 +29,7 @@ def assemble(sample: Sample, problem: Problem, forest: Arrays, fold_forests: Seq
     """`forest` holds the trees of all the stars, and `fold_forests` those of the calibration folds."""
 
     def surface(fold: int, arrays: Arrays) -> Surface:
-        return Surface(problem.trends[fold], TreeTable.from_arrays(arrays), problem.on_trend)
+        return Surface(problem.trends[fold], TreeTable(problem.edges, **arrays), problem.on_trend)
 
     quoted = typical_errors(sample.training, bands_of(sample.colors))
     parts = [

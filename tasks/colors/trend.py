@@ -7,8 +7,8 @@ from tasks.inference.colors.trend import KNOTS, TERMS, Trend, locate
 from tasks.sampling import FOLDS
 
 # In units of one star's weight: these rule only where stars are few, and beyond the last of them.
-BENDING_PENALTY = 2.0  # on second differences of the color at log g = 4 and [M/H] = 0: straight beyond
-DRIFT_PENALTY = np.array([0, 4, 4, 15, 15, 15])  # on first differences of each term: constant beyond
+BENDING_PENALTY = 10.0  # on second differences of the color at log g = 4 and [M/H] = 0: straight beyond
+DRIFT_PENALTY = np.array([0, 2, 2, 8, 8, 8])  # on first differences of each term: constant beyond
 SIZE_PENALTY = np.array([1e-6, 0.01, 0.01, 0.05, 0.05, 0.05])
 HUBER_THRESHOLD = 1.5  # times the median misfit
 REWEIGHTINGS = 3

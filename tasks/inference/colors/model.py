@@ -7,12 +7,11 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from .. import state
 from ..model import Columns, Estimates, Needs, OutputColumn
 from .color import PARAMETERS, Color, bands_of, column, has_parameters, observed_colors, parameters_of
 from .neighbors import Neighbors
 from .surface import Surface
-from .trees import TreeTable
-from .trend import Trend
 from .uncertainty import ModelError, QuotedErrors, covariance, variance
 
 OK, NO_PARAMETERS, PHOTOMETRIC_TEFF = range(3)
@@ -119,34 +118,8 @@ class ColorsModel:
         return [names.index(name) for name in COVARIANT_COLORS] if set(COVARIANT_COLORS) <= set(names) else []
 
     def to_state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        points, narrow = self.neighbors.points, self.neighbors.points.astype(np.float32)
-        values = {
-            "colors": [[color.blue, color.red] for color in self.colors],
-            "on_trend": self.surface.on_trend,
-            "domain_distance": self.domain_distance,
-            "training_range": dict(zip(PARAMETERS, self.surface.trend.limits.T.tolist(), strict=True)),
-            "typical_errors": {name: table.tolist() for name, table in self.quoted_errors.typical.items()},
-        }
-        arrays = {
-            **self.surface.trees.to_arrays(),
-            "trend": self.surface.trend.coefficients,
-            "training_stars": narrow if np.array_equal(narrow, points) else points,
-            "log_scatter": self.model_error.log_scatter,
-            "gap_slopes": self.model_error.gap_slopes,
-            "correlations": self.model_error.correlations,
-            "reddening": self.reddening,
-        }
-        return values, arrays
+        return state.to_state(self)
 
     @classmethod
     def from_state(cls, values: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Self:
-        limits = np.column_stack([values["training_range"][name] for name in PARAMETERS])
-        return cls(
-            tuple(Color(*bands) for bands in values["colors"]),
-            Surface(Trend(arrays["trend"], limits), TreeTable.from_arrays(arrays), values["on_trend"]),
-            Neighbors(arrays["training_stars"].astype(float)),
-            QuotedErrors({name: np.array(table) for name, table in values["typical_errors"].items()}),
-            ModelError(arrays["log_scatter"], arrays["gap_slopes"], arrays["correlations"]),
-            arrays["reddening"],
-            values["domain_distance"],
-        )
+        return state.from_state(cls, values, arrays)

@@ -4,14 +4,10 @@ Each leaf adds its value to a box of bins. The boxes are what is stored; their s
 """
 
 import itertools
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
 
 import numpy as np
-
-from .color import PARAMETERS
 
 Edges = tuple[np.ndarray, ...]  # for each parameter, the ascending values between its bins
 
@@ -36,20 +32,6 @@ class TreeTable:
     def evaluate(self, parameters: np.ndarray) -> np.ndarray:
         """Shape (colors, stars)."""
         return self._table.take(cell_numbers(self.edges, parameters), axis=0).T
-
-    def to_arrays(self) -> dict[str, np.ndarray]:
-        edges = {f"{name}_edges": between for name, between in zip(PARAMETERS, self.edges, strict=True)}
-        return {
-            **edges,
-            "boxes": self.boxes,
-            "leaf_colors": self.leaf_colors,
-            "leaf_values": self.leaf_values,
-        }
-
-    @classmethod
-    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
-        edges = tuple(arrays[f"{name}_edges"] for name in PARAMETERS)
-        return cls(edges, arrays["boxes"], arrays["leaf_colors"], arrays["leaf_values"])
 
     @cached_property
     def _table(self) -> np.ndarray:

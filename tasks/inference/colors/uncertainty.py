@@ -17,15 +17,15 @@ SCATTER_KNOTS = ((3500.0, 4500, 5500, 6500, 8000), (2.0, 3.5, 4.2, 4.8), (-2.0, 
 class QuotedErrors:
     """A star's own errors. Where it has none, those of the training stars like it stand in."""
 
-    # For each parameter and band, shape (2, points): values, and the median error at each.
-    typical: dict[str, np.ndarray]
+    names: tuple[str, ...]  # the parameters and bands
+    typical: np.ndarray  # (names, 2, points): ascending values, and the median error at each
 
     def of(self, stars: Columns, name: str) -> np.ndarray:
         errors = column(stars, f"{name}_err")
         absent = ~((errors >= 0) & (errors < np.inf))
         if not absent.any():
             return errors
-        return np.where(absent, np.interp(column(stars, name), *self.typical[name]), errors)
+        return np.where(absent, np.interp(column(stars, name), *self.typical[self.names.index(name)]), errors)
 
     def parameter_shifts(self, stars: Columns, slopes: np.ndarray) -> np.ndarray:
         """How far one sigma of each parameter moves each color: (3, colors, stars), as `slopes` is."""
