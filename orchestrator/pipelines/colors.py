@@ -18,7 +18,6 @@ from tasks.colors.evaluation import Evaluation, evaluate
 from tasks.colors.grid import grid_catalog
 from tasks.colors.sample import build_sample, needs
 from tasks.colors.settings import ColorsSettings
-from tasks.inference.colors.color import parameters_of
 from tasks.simulation.colors import simulate
 
 if TYPE_CHECKING:
@@ -52,9 +51,7 @@ class ColorsPipeline(Pipeline):
 
     @functools.cached_property
     def problem(self) -> boosting.Problem:
-        stars, on_trend = self.sample.training, self.request.recipe == "best"
-        colors = self.sample.intrinsic(stars)
-        return boosting.pose_problem(parameters_of(stars), colors, self.sample.folds, on_trend=on_trend)
+        return training.problem_of(self.sample)
 
     def search_plan(self) -> SearchPlan:
         stages = sorted(set(self.sample.settings.n_estimators)) or space.N_ESTIMATORS[self.request.recipe]

@@ -25,6 +25,7 @@ MIN_ROWS = 50
 @dataclass(frozen=True)
 class Sample:
     settings: ColorsSettings
+    recipe: str
     training: Columns
     test: Columns
     folds: np.ndarray  # of the training stars
@@ -69,7 +70,7 @@ def build_sample(stars: Columns, settings: ColorsSettings, recipe: str, seed: in
     removed = law if recipe == "best" and ebv is not None else np.zeros_like(law)
     if np.isnan(removed).any():
         removed = np.where(np.isnan(law), fitted_law(parameters, colors, training["ebv"], folds), law)
-    return Sample(settings, training, test, folds, rows, is_test, selection.cuts, law, removed)
+    return Sample(settings, recipe, training, test, folds, rows, is_test, selection.cuts, law, removed)
 
 
 def _select(stars: Columns, settings: ColorsSettings) -> Selection:

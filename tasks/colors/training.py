@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from tasks.colors.boosting import ALL_STARS, Hyperparameters, Problem, fit_forest
+from tasks.colors.boosting import ALL_STARS, Hyperparameters, Problem, fit_forest, pose_problem
 from tasks.colors.calibration import Residuals, calibrate, typical_errors
 from tasks.colors.sample import Sample
 from tasks.inference.colors.color import bands_of, parameters_of
@@ -19,6 +19,13 @@ from tasks.sampling import FOLDS, take
 CALIBRATION_STARS = 50_000  # these pin the coverage to 0.2%
 
 Arrays = Mapping[str, np.ndarray]
+
+
+def problem_of(sample: Sample) -> Problem:
+    stars = sample.training
+    return pose_problem(
+        parameters_of(stars), sample.intrinsic(stars), sample.folds, on_trend=sample.recipe == "best"
+    )
 
 
 def calibration_folds(sample: Sample) -> range:
@@ -47,8 +54,9 @@ def assemble(sample: Sample, problem: Problem, forest: Arrays, fold_forests: Seq
     )
 
 
-def train(sample: Sample, problem: Problem, hyperparameters: Hyperparameters) -> ColorsModel:
+def train(sample: Sample, hyperparameters: Hyperparameters) -> ColorsModel:
     """The whole of training in this process, for use without Ray."""
+    problem = problem_of(sample)
     folds = (ALL_STARS, *calibration_folds(sample))
     forest, *fold_forests = (fit_forest(problem, hyperparameters, fold).arrays for fold in folds)
     return assemble(sample, problem, forest, fold_forests)
