@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import time
 import zipfile
 from collections import deque
 from collections.abc import Callable, Mapping
@@ -52,6 +53,7 @@ class Fitted:
 class MemberPool:
     def __init__(self, store: Store, run: Run, cluster: Cluster) -> None:
         self.cluster = cluster
+        self.cpu_seconds = 0.0  # of all tasks
         self._store = store
         self._run = run
         self._memory_limit = cluster.memory_per_cpu
@@ -78,7 +80,10 @@ class MemberPool:
                 (ready,), _ = ray.wait(list(self._running), fetch_local=False)
                 name, then = self._running.pop(ready)
                 self._fill()
-                then(self.cluster.result(ready, name))
+                outcome = self.cluster.result(ready, name)
+                self.cpu_seconds += outcome.cpu_seconds
+                then(outcome)
+        self.finished_at = time.perf_counter()
         by_label: dict[str, list[Fitted]] = {}
         for member in sorted(self._fitted, key=lambda member: member.index):
             by_label.setdefault(member.label, []).append(self._fitted[member])

@@ -14,6 +14,7 @@ from orchestrator import console
 from orchestrator.pipelines.base import Pipeline, Winners
 from orchestrator.store import Run, Store
 from orchestrator.store import tags as tag
+from orchestrator.store.runs import OpenRun
 from orchestrator.versions import code_version, library_versions
 
 if TYPE_CHECKING:
@@ -112,7 +113,7 @@ def finished_children(store: Store, run: Run) -> list["mlflow.entities.Run"]:
     return finished
 
 
-def log_report(run: Run, report: "Report") -> None:
+def log_report(run: OpenRun, report: "Report") -> None:
     with tempfile.TemporaryDirectory() as folder:
         report.write(Path(folder))
         run.log_folder(Path(folder))

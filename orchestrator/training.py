@@ -1,6 +1,7 @@
 """The two training jobs: `tune` searches, and `ensemble` searches if need be, trains and registers."""
 
 import importlib
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -94,10 +95,13 @@ def _train(store: Store, cluster: "Cluster", pipeline: Pipeline, choice: Choice)
     with provenance.open_parent_run(store, pipeline, tag.Kind.ENSEMBLE, description, settings) as run:
         run.log(tags={tag.SEARCH_RUN: choice.search_run})
         facts = provenance.log_sample(run, pipeline, settings) | {"Search": choice.search_run or "none"}
-        trained = pipeline.train(MemberPool(store, run, cluster), choice.winners)
-        run.log(metrics=trained.metrics)
+        pool = MemberPool(store, run, cluster)
+        trained = pipeline.train(pool, choice.winners)
+        report = trained.report(f"{name} on {provenance.data_name(pipeline)}", facts)
+        seconds = {"seconds/tasks": pool.cpu_seconds, "seconds/test": time.perf_counter() - pool.finished_at}
+        run.log(metrics={**trained.metrics, **seconds})
         run.log_files(trained.files)
-        provenance.log_report(run, trained.report(f"{name} on {provenance.data_name(pipeline)}", facts))
+        provenance.log_report(run, report)
         registration = register(
             store,
             run,

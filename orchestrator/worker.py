@@ -21,6 +21,7 @@ class Outcome:
     value: Any
     node: str
     seconds: float
+    cpu_seconds: float
 
 
 def node_name() -> str:
@@ -57,7 +58,7 @@ def within_grant(overhead: int, function: Callable[..., Any], *args: object, **k
 def execute(libraries: Mapping[str, str], function: Callable[..., Any], *args: object) -> Outcome:
     """Call `function` on one core, so that its rounding does not depend on the number of cores."""
     check_libraries(libraries)
-    start = time.perf_counter()
+    start, cpu_start = time.perf_counter(), time.process_time()
     with threadpool_limits(1):
         value = function(*args)
-    return Outcome(value, node_name(), time.perf_counter() - start)
+    return Outcome(value, node_name(), time.perf_counter() - start, time.process_time() - cpu_start)

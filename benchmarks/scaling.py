@@ -1,0 +1,97 @@
+"""One core against two, the share of Ray and MLflow, and what a task, a transfer and a child run cost."""
+
+import json
+import os
+import shutil
+import statistics
+import sys
+import tempfile
+import time
+import timeit
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from benchmarks.catalogs import simulated
+from benchmarks.harness import STARCHOIR, Measurement, Row, Workspace, measure
+from orchestrator.store import open_store
+from orchestrator.store import tags as tag
+
+PAPER_ROWS = 279_702
+TRANSFER_BYTES = 64 << 20
+
+
+def run(workspace: Workspace) -> Iterator[Row]:
+    cores = sorted(os.sched_getaffinity(0))
+    catalog = workspace.parameters_catalog or simulated(
+        workspace, "parameters", workspace.rows(PAPER_ROWS), "parquet"
+    )
+    store = workspace.folder / "mlruns-scaling"
+    shutil.rmtree(store, ignore_errors=True)
+
+    def train(count: int) -> Measurement:
+        # Affinity holds the driver and Ray's own processes to these cores too, which --cpus would not.
+        pinned = ["taskset", "--cpu-list", ",".join(map(str, cores[:count]))]
+        options = ["--data", catalog, "--trials", 0, "--store", store]
+        return measure(*pinned, STARCHOIR, "ensemble", "parameters", *options)
+
+    # This compiles the kernels and makes the store, which a user pays for once.
+    measure(STARCHOIR, "ensemble", "parameters", "--trials", 0, "--members", 2, "--store", store)
+    two = train(2)
+    metrics = next(open_store(store).find_runs({tag.KIND: tag.Kind.ENSEMBLE})).data.metrics
+    yield Row("240 members, two cores", two, train(1), "one core", "1.7x")
+
+    sample = measure(sys.executable, "-c", SAMPLE_ONLY, catalog).seconds
+    tasks, test = metrics["seconds/tasks"], metrics["seconds/test"]
+    overhead = two.seconds - sample - tasks / 2 - test
+    yield Row(
+        "Ray and MLflow, in that run on two cores",
+        Measurement(overhead, two.peak_gb),
+        target="under 15% of the wall time",
+        note=f"{overhead / two.seconds:.1%}: all the wall time, idle cores included, but {sample:.1f} s to "
+        f"start and read the sample, {tasks:.1f} CPU s of tasks, and {test:.1f} s of blind test and report",
+    )
+
+    costs = measure(sys.executable, "-m", __name__)
+    for job, seconds in json.loads(costs.output.splitlines()[-1]).items():
+        yield Row(job, Measurement(seconds, costs.peak_gb), note=f"{1000 * seconds:.1f} ms")
+
+
+SAMPLE_ONLY = """
+import pathlib, sys
+from orchestrator.pipelines.parameters import ParametersPipeline, Request
+ParametersPipeline(Request(data=[pathlib.Path(sys.argv[1])]))
+"""
+
+
+def unit_costs() -> dict[str, float]:
+    from orchestrator.cluster import connect
+    from orchestrator.members import Fitted, MemberId, MemberPool, Task
+
+    start = time.perf_counter()
+    with connect() as cluster, tempfile.TemporaryDirectory() as folder:
+        cluster.result(cluster.submit(int), "first")
+        costs = {"Start Ray and run a first task": time.perf_counter() - start}
+        costs["An empty task, there and back"] = _median(lambda: cluster.result(cluster.submit(int), "empty"))
+        sample = np.ones(TRANSFER_BYTES, np.uint8)
+        costs["Store 64 MiB and read it in a task on the same node"] = _median(
+            lambda: cluster.result(cluster.submit(np.max, cluster.put(sample)), "transfer")
+        )
+
+        store, members = open_store(folder), 240
+        pool = MemberPool(store, store.start_run("parameters", tag.Kind.ENSEMBLE, "costs"), cluster)
+        start = time.perf_counter()
+        for index in range(members):
+            task = Task(Fitted, ({"centers": np.ones((1024, 13), np.float32)}, {"iterations": 1}))
+            pool.train(MemberId("teff", index, index), task)
+        pool.finish(members)
+        costs["Start, fetch and record one member"] = (time.perf_counter() - start) / members
+    return costs
+
+
+def _median(job: Callable[[], object]) -> float:
+    return statistics.median(timeit.repeat(job, number=1, repeat=30))
+
+
+if __name__ == "__main__":
+    print(json.dumps(unit_costs()))

@@ -1,0 +1,122 @@
+"""STARCHOIR_TEST_KILLS sets how many seeded moments the driver is killed at."""
+
+import os
+import random
+import shutil
+import signal
+import subprocess
+import time
+
+import pytest
+
+from orchestrator.registry import find_model
+from orchestrator.store import open_store
+from tests.training.helpers import (
+    MEMBERS,
+    OFFLINE,
+    TRIALS,
+    alive,
+    assert_same_model,
+    can_make_namespaces,
+    ensemble_command,
+    finish,
+    runs,
+    start,
+    wait_until,
+)
+
+NAME = "demo-stellar-parameters"
+CHILDREN = 3 * (TRIALS + MEMBERS)
+
+
+def finished_children(store):
+    return {run.id for run in runs(store, None, "FINISHED") if run.tags["kind"] in ("trial", "member")}
+
+
+@pytest.fixture
+def store(reference, tmp_path):
+    """A store with a champion, and no search that a new run could reuse."""
+    copy = shutil.copytree(reference.store, tmp_path / "mlruns")
+    (search,) = runs(copy, "search")
+    open_store(copy).client.delete_run(search.id)
+    return copy
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("STARCHOIR_TEST_KILLS", 2))))
+def test_a_killed_driver_loses_nothing(catalog, reference, store, seed):
+    rng = random.Random(seed)
+    earlier, champion = finished_children(store), find_model(NAME, store).stored.run_id
+    # A moment is a number of recorded children and a delay, so that it does not depend on the machine's speed.
+    stages = [range(1, 3 * TRIALS), range(3 * TRIALS + 1, CHILDREN), [3 * TRIALS], [CHILDREN], [0]]
+    count = rng.choice(stages[seed % len(stages)])
+    command = ensemble_command(catalog, store, "--promote")
+    driver = start(command)
+    wait_until(lambda: len(finished_children(store) - earlier) >= count, driver)
+    time.sleep(rng.uniform(0, 0.05 if count not in (0, 3 * TRIALS, CHILDREN) else 4))
+    children = driver.children(recursive=True)
+    driver.kill()
+    driver.communicate()
+    wait_until(lambda: not alive(children))
+
+    kept = finished_children(store)
+    open_store(store)
+    assert not runs(store, None, "RUNNING")
+    if len(kept - earlier) < CHILDREN:
+        assert find_model(NAME, store).stored.run_id == champion
+    assert_same_model(store, reference.store)
+
+    if "model" not in runs(store, "ensemble")[-1].tags or len(runs(store, "ensemble")) == 1:
+        finish(start(command))
+    assert finished_children(store) >= kept
+    assert len(finished_children(store) - earlier) == CHILDREN
+    assert {run.status for run in runs(store, None)} == {"FINISHED"}
+    assert find_model(NAME, store).stored.run_id == runs(store, "ensemble")[1].id
+    assert len(open_store(store).client.search_model_versions()) == 2
+    assert_same_model(store, reference.store)
+
+
+@pytest.mark.parametrize("kind", ["trial", "member"])
+def test_ctrl_c_ends_the_run_and_leaves_no_process(catalog, tmp_path, kind):
+    store = tmp_path / "mlruns"
+    sizes = ["--trials", 200] if kind == "trial" else ["--trials", 0, "--members", 500]
+    driver = start(ensemble_command(catalog, store, *sizes))
+    wait_until(lambda: runs(store, kind, "FINISHED"), driver)
+    children = driver.children(recursive=True)
+    os.killpg(driver.pid, signal.SIGINT)
+    assert finish(driver, status=130).splitlines()[-1] == "starchoir: interrupted"
+    assert children and not alive(children)
+    (parent,) = runs(store, "search" if kind == "trial" else "ensemble")
+    assert parent.status == "KILLED"
+    assert not open_store(store).client.search_registered_models()
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    """A folder on a file system of its own, in a mount namespace that ends with the test."""
+    if not can_make_namespaces():
+        pytest.skip("a small file system needs mount namespaces")
+    script = 'mount -t tmpfs -o size=3m none "$0" && echo mounted && exec cat'
+    holder = ["unshare", "--mount", "sh", "-c", script, tmp_path]
+    with subprocess.Popen(holder, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        assert process.stdout.readline()
+        yield ["nsenter", "--mount", "--target", str(process.pid)]
+
+
+def test_a_full_disk_is_named_and_the_rerun_goes_on(catalog, small_disk, tmp_path, tmp_path_factory):
+    def snapshot():
+        copy = tmp_path_factory.mktemp("snapshot")
+        subprocess.run([*small_disk, "cp", "-r", tmp_path / "mlruns", copy], check=True)
+        return copy / "mlruns"
+
+    command = ensemble_command(catalog, tmp_path / "mlruns", "--trials", 0)
+    message = finish(start(command, inside=[*small_disk, *OFFLINE]), status=1).splitlines()[-1]
+    assert "No space left" in message or "disk is full" in message
+    kept = finished_children(snapshot())
+    assert 0 < len(kept) < 3 * MEMBERS
+
+    subprocess.run([*small_disk, "mount", "-o", "remount,size=100m", tmp_path], check=True)
+    finish(start(command, inside=[*small_disk, *OFFLINE]))
+    store = snapshot()
+    assert finished_children(store) >= kept
+    assert len(finished_children(store)) == 3 * MEMBERS
+    assert [run.status for run in runs(store, "ensemble")] == ["FINISHED"]

@@ -1,0 +1,120 @@
+"""The search and the member pool on a local Ray, with objectives and members whose answers are known."""
+
+import dataclasses
+import math
+import os
+import time
+
+import numpy as np
+import pytest
+import threadpoolctl
+from optuna.distributions import FloatDistribution
+
+from orchestrator import worker
+from orchestrator.cluster import Cluster, connect
+from orchestrator.members import Fitted, MemberId, MemberPool, Task
+from orchestrator.search.plan import Objective, SearchPlan, Study, best_trial
+from orchestrator.search.tuner import run_trials
+from orchestrator.store import open_store
+from orchestrator.store.tags import Kind
+from tasks.inference.errors import StarchoirError
+
+MEGABYTE = 1 << 20
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with connect(cpus=2) as cluster:
+        yield cluster
+
+
+@pytest.fixture(scope="module")
+def store(tmp_path_factory):
+    return open_store(tmp_path_factory.mktemp("mlruns"))
+
+
+def plan_for(fold_scores, trials):
+    study = Study("a", {"x": FloatDistribution(-10, 10)}, [{"x": -8.0, "fixed": 1}], Objective(fold_scores))
+    return SearchPlan([study], "loss", False, trials, concurrent=3, memory=MEGABYTE)
+
+
+def search(cluster, plan, recorded=()):
+    trials = []
+    run_trials(cluster, plan, 0, recorded, trials.append)
+    return sorted((dataclasses.replace(t, seconds=0) for t in trials), key=lambda trial: trial.number)
+
+
+def test_the_search_finds_the_minimum_and_repeats_whatever_the_timing(cluster):
+    def parabola(values):
+        time.sleep(np.random.default_rng().uniform(0, 0.05))
+        return ((values["x"] - 3) ** 2 + 0.1 * math.sin(fold) for fold in range(10))
+
+    plan = plan_for(parabola, 30)
+    trials = search(cluster, plan)
+    assert trials[0].hyperparameters == {"x": -8.0, "fixed": 1}
+    assert best_trial(trials, 1).hyperparameters["x"] == pytest.approx(3, abs=0.5)
+    assert sum(len(trial.scores) < 10 for trial in trials) > 10
+    recorded = trials[:7] + trials[8:9]
+    assert search(Cluster(limit=1), plan, recorded) == trials[7:8] + trials[9:]
+
+
+def test_a_failing_trial_ends_the_search_with_its_cause(cluster):
+    with pytest.raises(StarchoirError, match=r"Trial \d of a failed 4 times.*ZeroDivisionError"):
+        search(cluster, plan_for(lambda values: iter([1 / 0]), 3))
+
+
+@pytest.mark.parametrize("crash", [False, True])
+def test_a_member_is_retried(cluster, store, tmp_path, crash):
+    def fails_once():
+        if not (tmp_path / "tried").exists():
+            (tmp_path / "tried").touch()
+            os._exit(1) if crash else int("not a number")
+        return Fitted({"weights": np.arange(3)}, {})
+
+    pool = MemberPool(store, store.start_run("parameters", Kind.ENSEMBLE, "retried"), cluster)
+    pool.train(MemberId("teff", 0, 7), Task(fails_once, ()))
+    assert pool.finish(1)["teff"][0].arrays["weights"].tolist() == [0, 1, 2]
+
+
+def test_a_member_that_keeps_failing_fails_the_run_with_its_cause(cluster, store):
+    with (
+        pytest.raises(StarchoirError, match=r"feh member 4 failed 4 times.*ValueError.*'oops'"),
+        store.start_run("parameters", Kind.ENSEMBLE, "failing") as run,
+    ):
+        pool = MemberPool(store, run, cluster)
+        pool.train(MemberId("feh", 4, 7), Task(int, ("oops",)))
+        pool.finish(1)
+    assert store.get_run(run.id).info.status == "FAILED"
+
+
+def test_only_whole_members_of_the_same_basis_are_taken_up_again(cluster, store):
+    run = store.start_run("parameters", Kind.ENSEMBLE, "resumed")
+
+    def attempt(number, bases):
+        pool = MemberPool(store, run, cluster)
+        for index, basis in enumerate(bases):
+            task = Task(Fitted, ({"attempt": np.array(number)}, {}))
+            pool.train(MemberId("teff", index, index, basis), task)
+        return [int(member.arrays["attempt"]) for member in pool.finish(len(bases))["teff"]]
+
+    assert attempt(1, "aaaa") == [1, 1, 1, 1]
+    children = {child.info.run_name: child.info.run_id for child in store.children(run.id)}
+    store.client.set_terminated(children["teff member 1"], "KILLED")
+    store.client.log_text(children["teff member 2"], "PK", "coefficients.npz")
+    assert attempt(2, "aaab") == [1, 2, 2, 2]
+    assert len(store.children(run.id, status=None)) == 4
+
+
+def test_a_task_has_one_thread_and_knows_its_memory(cluster):
+    def observe(memory_bytes):
+        return memory_bytes, {pool["num_threads"] for pool in threadpoolctl.threadpool_info()}
+
+    task = cluster.submit(worker.within_grant, 100 * MEGABYTE, observe, memory=300 * MEGABYTE)
+    assert cluster.result(task, "observe").value == (200 * MEGABYTE, {1})
+
+
+def test_a_node_with_other_libraries_is_named(cluster):
+    with pytest.raises(
+        StarchoirError, match=f"has numpy {np.__version__}, but this machine has version 1.0.0"
+    ):
+        cluster.result(cluster.submit(worker.check_libraries, {"numpy": "1.0.0"}), "check")
