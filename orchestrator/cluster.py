@@ -153,7 +153,7 @@ def _init(**options: Any) -> None:
 def _check_reachable(address: str) -> None:
     """Ray itself would retry each of these mistakes for minutes."""
     from ray._private.services import find_node_ids
-    from ray._raylet import GcsClient
+    from ray._raylet import GcsClient  # type: ignore[attr-defined]
 
     host, _, port = address.rpartition(":")
     if not host or "/" in host or not port.isdecimal() or int(port) > 65535:

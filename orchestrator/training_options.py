@@ -51,7 +51,7 @@ def request(args: argparse.Namespace) -> "Request":
     from orchestrator.config import load_config
     from orchestrator.pipelines.base import Request
 
-    given = {
-        field.name: getattr(args, field.name) for field in dataclasses.fields(Request) if field.name in args
-    }
-    return Request(**given | {"config": load_config(args.config)})
+    names = [field.name for field in dataclasses.fields(Request) if field.name in args]
+    given = {name: getattr(args, name) for name in names}
+    given["config"] = load_config(args.config)
+    return Request(**given)

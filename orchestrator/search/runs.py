@@ -127,11 +127,15 @@ class Search:
         metric, complete = self.plan.metric, len(trial.scores) == FOLDS
         tags = {tag.LABEL: trial.label, tag.NODE: trial.node, RECORD: dataclasses.asdict(trial)}
         with store.start_run(parent, tag.Kind.TRIAL, f"{trial.label} trial {trial.number}", tags=tags) as run:
-            metrics = {f"fold_{metric}": trial.scores, "folds": len(trial.scores), "seconds": trial.seconds}
-            # A stopped trial has no such score, so that sorting the runs never puts it first.
             run.log(
                 params=trial.hyperparameters,
-                metrics={**metrics, f"cv_{metric}": [trial.estimate] if complete else []},
+                metrics={
+                    f"fold_{metric}": trial.scores,
+                    # A stopped trial has no such score, so that sorting the runs never puts it first.
+                    f"cv_{metric}": [trial.estimate] if complete else [],
+                    "folds": len(trial.scores),
+                    "seconds": trial.seconds,
+                },
             )
         return run.id
 

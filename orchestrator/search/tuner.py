@@ -72,7 +72,7 @@ def run_trials(
         objectives={study.label: study.objective for study in plan.studies},
         libraries=installed(NUMERICAL_LIBRARIES),
     )
-    needs = {"cpu": 1, "memory": min(plan.memory, cluster.memory_per_cpu)}
+    needs = {"cpu": 1.0, "memory": min(plan.memory, cluster.memory_per_cpu)}
     with tempfile.TemporaryDirectory() as folder, mock.patch.dict(os.environ, TUNE_ENVIRONMENT):
         tune.Tuner(
             tune.with_resources(runner, needs),

@@ -46,7 +46,7 @@ def store(reference, tmp_path):
 def test_a_killed_driver_loses_nothing(catalog, reference, store, seed):
     rng = random.Random(seed)
     earlier, champion = finished_children(store), find_model(NAME, store).stored.run_id
-    # A moment is a number of recorded children and a delay, so that it does not depend on the machine's speed.
+    # A moment is a number of recorded children and a delay, so it is the same on a slow machine.
     stages = [range(1, 3 * TRIALS), range(3 * TRIALS + 1, CHILDREN), [3 * TRIALS], [CHILDREN], [0]]
     count = rng.choice(stages[seed % len(stages)])
     command = ensemble_command(catalog, store, "--promote")
