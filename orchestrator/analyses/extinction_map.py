@@ -37,7 +37,7 @@ def make_map(args: argparse.Namespace, settings: MapSettings) -> None:
     threads, counts = usable_cpus(args.cpus), [count_rows(path) for path in args.inputs]
     with console.progress("Reading stars", None if None in counts else sum(filter(None, counts))) as advance:
         excesses = read_excesses(args.inputs, settings, columns, threads, advance)
-    sky = fit_map(excesses.batches, settings, threads)
+    sky = fit_map(excesses.stars, settings, threads)
 
     inputs, store = Inputs(args.inputs, excesses.digest), open_store(args.store)
     tags = inputs.tags | {tag.OUTPUT_FILE: output.resolve(), tag.DESCRIPTION: DESCRIPTION}

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import warnings
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from functools import cached_property
@@ -206,7 +207,8 @@ def _against_bayestar(path: Path, excesses: Columns, stars: Columns) -> Compared
     if not path.is_file():
         raise InputError(f"{path}: No such file.")
     try:
-        from dustmaps.bayestar import BayestarQuery
+        with warnings.catch_warnings(action="ignore"):  # about a settings file, which is not needed
+            from dustmaps.bayestar import BayestarQuery
     except ImportError:
         raise InputError("--bayestar needs dustmaps. Install starchoir with its `dust` extra.") from None
     from astropy.coordinates import SkyCoord

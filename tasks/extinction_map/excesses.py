@@ -32,7 +32,7 @@ _BATCH_ROWS = 65_536
 
 @dataclass(frozen=True)
 class Excesses:
-    batches: list[PlacedStars]
+    stars: PlacedStars
     cuts: list[Cut]
     columns: list[str]  # the first file's mapping, in words
     digest: str  # of the stars in the fit
@@ -77,9 +77,12 @@ def read_excesses(
         if not empty.dropped:
             raise InputError("The catalog has no rows.")
         raise InputError(f"The cut '{empty.description}' leaves none of {empty.dropped:,} stars to map.")
-    for stars in batches:
-        digest.update(stars.pixels.data)
-    return Excesses(batches, total, files[0].mapping.describe(), digest.hexdigest())
+    stars = PlacedStars(
+        np.concatenate([batch.pixels for batch in batches]),
+        np.concatenate([batch.points for batch in batches]),
+    )
+    digest.update(stars.pixels.data)
+    return Excesses(stars, total, files[0].mapping.describe(), digest.hexdigest())
 
 
 def _open(path: Path, settings: MapSettings, columns: ColumnSettings | None) -> _File:

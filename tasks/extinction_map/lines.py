@@ -1,117 +1,127 @@
 """Straight-line fits to many groups of points at once.
 
-The plain fit is least squares of y on x. The other is that of York et al. (2004, Am. J. Phys. 72, 367),
-the maximum-likelihood line for errors on both axes that are correlated point by point, with Cauchy
-weights so that a few wild points cannot tilt it.
+The plain fit is least squares of y on x. The other is that of York et al. (2004), the
+maximum-likelihood line for errors on both axes that are correlated point by point, with Cauchy weights
+so that a few wild points cannot tilt it.
 """
 
+from dataclasses import dataclass
+from functools import cached_property
+
 import numpy as np
-from numba import njit
 
 from tasks.extinction_map.settings import MIN_POINTS
+from tasks.inference.model import Columns
 
-X, Y, VARIANCE_X, VARIANCE_Y, COVARIANCE = range(5)  # the columns of an array of points
-FIELDS = (
-    "median_x",
-    "pearson_r",
-    "plain_slope",
-    "plain_slope_err",
-    "plain_intercept",
-    "york_slope",
-    "york_slope_err",
-    "york_intercept",
-)
 _HALF_WEIGHT_SIGMAS = 4.0
-_MAX_ITERATIONS = 100
-_TOLERANCE = 1e-6
+_MAX_ITERATIONS = 200
+_TOLERANCE = 1e-5
 _MIN_VARIANCE = 1e-10
 
 
-@njit(cache=True, nogil=True)
-def place(groups: np.ndarray, points: np.ndarray, next_row: np.ndarray, grouped: np.ndarray) -> None:
-    """One pass of a counting sort: copy each point to its group's next free row."""
-    for point, group in enumerate(groups):
-        for column in range(points.shape[1]):
-            grouped[next_row[group], column] = points[point, column]
-        next_row[group] += 1
+@dataclass(frozen=True)
+class _Groups:
+    """Runs of consecutive points."""
+
+    sizes: np.ndarray
+
+    @cached_property
+    def starts(self) -> np.ndarray:
+        return np.cumsum(self.sizes) - self.sizes
+
+    def sum(self, values: np.ndarray) -> np.ndarray:
+        return np.add.reduceat(values, self.starts)
+
+    def each(self, values: np.ndarray) -> np.ndarray:
+        """A value for each group, as a value for each point."""
+        return np.repeat(values, self.sizes)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
-def fit_groups(points: np.ndarray, bounds: np.ndarray) -> np.ndarray:
-    """`FIELDS` for the points between each pair of `bounds`. York's fit needs all five columns."""
-    fits = np.full((len(bounds) - 1, len(FIELDS)), np.nan, np.float32)
-    for group in range(len(fits)):
-        columns = np.ascontiguousarray(points[bounds[group] : bounds[group + 1]].T).astype(np.float64)
-        x, y = columns[X], columns[Y]
-        fits[group, 0] = np.median(x)
-        if len(x) < MIN_POINTS or x.min() == x.max():
-            continue
-        pearson, slope, error, intercept = _plain(x, y)
-        fits[group, 1], fits[group, 2], fits[group, 3], fits[group, 4] = pearson, slope, error, intercept
-        if len(columns) > COVARIANCE:
-            fits[group, 5], fits[group, 6], fits[group, 7] = _york(
-                x, y, columns[VARIANCE_X], columns[VARIANCE_Y], columns[COVARIANCE], slope, intercept
-            )
-    return fits
+def fit_groups(points: np.ndarray, sizes: np.ndarray) -> Columns:
+    """Fit consecutive groups of the given sizes, none empty. A group that defines no line gets NaN.
+
+    A point is x and y, and for York's fit also their two variances and their covariance.
+    """
+    columns, groups = np.array(points.T, float, order="C"), _Groups(sizes)
+    with np.errstate(all="ignore"):
+        low, median, high = _order_statistics(columns[0], groups)
+        defined = (sizes >= MIN_POINTS) & (low < high)
+        fits = {name: np.where(defined, fit, np.nan) for name, fit in _plain(*columns[:2], groups).items()}
+        york = np.full((3, len(sizes)), np.nan)
+        if len(columns) > 2:
+            york = _york(columns, groups, fits["plain_slope"], fits["plain_intercept"])
+    return fits | {
+        "median_x": median,
+        "york_slope": york[0],
+        "york_slope_err": york[1],
+        "york_intercept": york[2],
+    }
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
-def _plain(x: np.ndarray, y: np.ndarray) -> tuple[float, float, float, float]:
-    mean_x, mean_y = x.mean(), y.mean()
-    xx = xy = yy = 0.0
-    for i in range(len(x)):
-        dx, dy = x[i] - mean_x, y[i] - mean_y
-        xx, xy, yy = xx + dx * dx, xy + dx * dy, yy + dy * dy
+def _order_statistics(x: np.ndarray, groups: _Groups) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each group's least, median and greatest value. Shifting the groups apart lets one sort do for all."""
+    shift = groups.each(np.arange(len(groups.sizes)) * np.ceil(np.ptp(x) + 1))
+    ordered = np.sort(x + shift) - shift
+    starts, sizes = groups.starts, groups.sizes
+    median = (ordered[starts + (sizes - 1) // 2] + ordered[starts + sizes // 2]) / 2
+    return ordered[starts], median, ordered[starts + sizes - 1]
+
+
+def _plain(x: np.ndarray, y: np.ndarray, groups: _Groups) -> Columns:
+    mean_x, mean_y = groups.sum(x) / groups.sizes, groups.sum(y) / groups.sizes
+    dx, dy = x - groups.each(mean_x), y - groups.each(mean_y)
+    xx, xy, yy = groups.sum(dx * dx), groups.sum(dx * dy), groups.sum(dy * dy)
     slope = xy / xx
-    error = np.sqrt(max(yy - slope * xy, 0.0) / ((len(x) - 2) * xx))
-    return xy / np.sqrt(xx * yy), slope, error, mean_y - slope * mean_x
+    return {
+        "pearson_r": xy / np.sqrt(xx * yy),
+        "plain_slope": slope,
+        "plain_slope_err": np.sqrt(np.maximum(yy - slope * xy, 0) / ((groups.sizes - 2) * xx)),
+        "plain_intercept": mean_y - slope * mean_x,
+    }
 
 
-@njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "arcp"})
-def _york(
-    x: np.ndarray,
-    y: np.ndarray,
-    variance_x: np.ndarray,
-    variance_y: np.ndarray,
-    covariance: np.ndarray,
-    slope: float,
-    intercept: float,
-) -> tuple[float, float, float]:
-    """The slope, its error and the intercept, from a first guess. NaN if they do not settle."""
-    count = len(x)
-    precision, weight = np.empty(count), np.empty(count)
+def _york(columns: np.ndarray, groups: _Groups, slope: np.ndarray, intercept: np.ndarray) -> np.ndarray:
+    """The slope, its error and the intercept, as (3, groups), from a first guess. NaN if unsettled."""
+    lines = np.full((3, len(slope)), np.nan)
+    members, moving = np.arange(len(slope)), np.ones(len(slope), bool)
     for _ in range(_MAX_ITERATIONS):
-        total_pull = 0.0
-        for i in range(count):
-            variance = variance_y[i] - 2 * slope * covariance[i] + slope * slope * variance_x[i]
-            precision[i] = 1 / max(variance, _MIN_VARIANCE)
-            total_pull += abs(y[i] - intercept - slope * x[i]) * np.sqrt(precision[i])
-        # Where the errors are too small for the scatter, the scatter decides what an outlier is.
-        half_weight = (_HALF_WEIGHT_SIGMAS * max(1.0, np.sqrt(np.pi / 2) * total_pull / count)) ** 2
-
-        total = mean_x = mean_y = chi_square = 0.0
-        for i in range(count):
-            square = (y[i] - intercept - slope * x[i]) ** 2
-            weight[i] = precision[i] / (1 + square * precision[i] / half_weight)
-            total, chi_square = total + weight[i], chi_square + weight[i] * square
-            mean_x, mean_y = mean_x + weight[i] * x[i], mean_y + weight[i] * y[i]
-        mean_x, mean_y = mean_x / total, mean_y / total
-
-        rise = run = spread = shift = 0.0
-        for i in range(count):
-            dx, dy = x[i] - mean_x, y[i] - mean_y
-            # York's beta: the likeliest true x of the point, measured from the mean.
-            beta = precision[i] * (
-                dx * variance_y[i] + slope * dy * variance_x[i] - (slope * dx + dy) * covariance[i]
+        line = _york_step(columns, groups, slope, intercept)
+        step = np.abs(line[0] - slope) + np.abs(line[2] - intercept)
+        settled = moving & (step < _TOLERANCE)
+        lines[:, members[settled]] = line[:, settled]
+        moving &= step >= _TOLERANCE
+        slope, intercept = line[0], line[2]
+        if not moving.any():
+            break
+        if moving.mean() < 0.7:
+            columns, groups = columns.compress(groups.each(moving), axis=1), _Groups(groups.sizes[moving])
+            members, slope, intercept, moving = (
+                members[moving],
+                slope[moving],
+                intercept[moving],
+                moving[moving],
             )
-            rise, run = rise + weight[i] * beta * dy, run + weight[i] * beta * dx
-            spread, shift = spread + weight[i] * beta * beta, shift + weight[i] * beta
+    return lines
 
-        step = abs(rise / run - slope)
-        slope = rise / run
-        step += abs(mean_y - slope * mean_x - intercept)
-        intercept = mean_y - slope * mean_x
-        if step < _TOLERANCE:
-            inflation = max(1.0, chi_square / (count - 2))
-            return slope, np.sqrt(inflation / (spread - shift * shift / total)), intercept
-    return np.nan, np.nan, np.nan
+
+def _york_step(columns: np.ndarray, groups: _Groups, slope: np.ndarray, intercept: np.ndarray) -> np.ndarray:
+    x, y, variance_x, variance_y, covariance = columns
+    slopes = groups.each(slope)
+    residual = y - slopes * x - groups.each(intercept)
+    coupling = slopes * variance_x - covariance
+    precision = 1 / np.maximum(variance_y + slopes * (coupling - covariance), _MIN_VARIANCE)
+    pull_square = residual * residual * precision
+    # Where the errors are too small for the scatter, the scatter decides what an outlier is.
+    scatter = np.maximum(1, np.sqrt(np.pi / 2) * groups.sum(np.sqrt(pull_square)) / groups.sizes)
+    trust = 1 / (1 + pull_square * groups.each((_HALF_WEIGHT_SIGMAS * scatter) ** -2))
+    weight = trust * precision
+    total = groups.sum(weight)
+
+    # York's beta is the likeliest true x of each point, measured from their weighted mean.
+    beta = x + precision * coupling * residual
+    beta -= groups.each(groups.sum(weight * beta) / total)
+    leverage = weight * beta
+    turn = groups.sum(leverage * residual) / groups.sum(leverage * x)
+    lift = (groups.sum(weight * residual) - turn * groups.sum(weight * x)) / total
+    inflation = np.maximum(1, groups.sum(trust * pull_square) / (groups.sizes - 2))
+    return np.array([slope + turn, np.sqrt(inflation / groups.sum(leverage * beta)), intercept + lift])

@@ -1,6 +1,5 @@
 """Fits a line to the excesses in each pixel, and applies the four quality cuts."""
 
-from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
@@ -11,11 +10,14 @@ from tasks.extinction_map.settings import MapSettings
 from tasks.inference.model import Columns
 from tasks.sampling import Cut, Selection
 
+_ROW_BITS = 36
+_STARS_IN_CACHE = 16_000
+
 
 @dataclass(frozen=True)
 class PlacedStars:
     pixels: np.ndarray  # Galactic HEALPix pixels, in RING order
-    points: np.ndarray  # (stars, 5), or (stars, 2) without errors; `lines` names the columns
+    points: np.ndarray  # (stars, 5), or (stars, 2) without errors, as `lines.fit_groups` takes them
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,7 @@ class RatioMap:
 
     settings: MapSettings
     stars: np.ndarray
-    fits: Columns  # under the names in `lines.FIELDS`
+    fits: Columns  # as `lines.fit_groups` names them
     good: np.ndarray  # passes the quality cuts
     cuts: list[Cut]
 
@@ -56,30 +58,37 @@ class RatioMap:
         }
 
 
-def fit_map(batches: Sequence[PlacedStars], settings: MapSettings, threads: int = 1) -> RatioMap:
-    stars = np.zeros(12 * settings.nside**2, np.int64)
-    for batch in batches:
-        np.add.at(stars, batch.pixels, 1)
-    grouped = np.empty((stars.sum(), batches[0].points.shape[1]), np.float32)
-    next_row = np.cumsum(stars) - stars
-    for batch in batches:
-        lines.place(batch.pixels, batch.points, next_row, grouped)
-
+def fit_map(placed: PlacedStars, settings: MapSettings, threads: int = 1) -> RatioMap:
+    stars = np.bincount(placed.pixels, minlength=12 * settings.nside**2)
     occupied = np.flatnonzero(stars)
-    bounds = np.r_[0, np.cumsum(stars[occupied])]
-    starts = range(0, len(occupied), step := 256)
-    with ThreadPoolExecutor(threads) as pool:
-        parts = list(
-            pool.map(lambda start: lines.fit_groups(grouped, bounds[start : start + step + 1]), starts)
-        )
-    fitted = np.full((len(lines.FIELDS), len(stars)), np.nan, np.float32)
-    fitted[:, occupied] = np.concatenate(parts).T
-    fits = dict(zip(lines.FIELDS, fitted, strict=True))
+    fits = _fit_pixels(placed, stars[occupied], threads)
+    selection = _quality_cuts(stars[occupied], fits, settings)
 
-    selection = _quality_cuts(stars[occupied], {name: fit[occupied] for name, fit in fits.items()}, settings)
-    good = np.zeros(len(stars), bool)
-    good[occupied] = selection.kept
-    return RatioMap(settings, stars, fits, good, selection.cuts)
+    def over_the_sky(values: np.ndarray, blank: np.generic) -> np.ndarray:
+        sky = np.full(len(stars), blank)
+        sky[occupied] = values
+        return sky
+
+    everywhere = {name: over_the_sky(values, np.float32(np.nan)) for name, values in fits.items()}
+    return RatioMap(settings, stars, everywhere, over_the_sky(selection.kept, np.False_), selection.cuts)
+
+
+def _fit_pixels(placed: PlacedStars, sizes: np.ndarray, threads: int) -> Columns:
+    """`sizes` counts the stars of each occupied pixel."""
+    # Sorting values is far faster than sorting indices, so the row rides in the key's low bits.
+    rows = placed.pixels.astype(np.int64) << _ROW_BITS
+    rows |= np.arange(len(rows))
+    rows.sort()
+    rows &= (1 << _ROW_BITS) - 1
+    starts = np.cumsum(sizes) - sizes
+    edges = np.flatnonzero(np.diff(starts // _STARS_IN_CACHE)) + 1
+
+    def fit(rows: np.ndarray, sizes: np.ndarray) -> Columns:
+        return lines.fit_groups(placed.points.take(rows, axis=0), sizes)
+
+    with ThreadPoolExecutor(threads) as pool:
+        parts = list(pool.map(fit, np.split(rows, starts[edges]), np.split(sizes, edges)))
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
 def _quality_cuts(stars: np.ndarray, fits: Columns, settings: MapSettings) -> Selection:

@@ -18,8 +18,8 @@ def noisy_points(rng, count, noise=1.0):
 
 
 def fit(points, groups=1):
-    bounds = np.linspace(0, len(points), groups + 1).astype(np.int64)
-    return dict(zip(lines.FIELDS, lines.fit_groups(points, bounds).T.squeeze(), strict=True))
+    fits = lines.fit_groups(points, np.full(groups, len(points) // groups))
+    return {name: values.squeeze() for name, values in fits.items()}
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -64,6 +64,6 @@ def test_a_few_wild_stars_do_not_tilt_the_york_line():
 def test_groups_that_define_no_line_get_none():
     points = noisy_points(np.random.default_rng(2), 12)
     points[2:, 0] = 0.3
-    fits = lines.fit_groups(points, np.array([0, 2, 12]))
-    assert np.isfinite(fits[:, 0]).all()
-    assert np.isnan(fits[:, 1:]).all()
+    fits = lines.fit_groups(points, np.array([2, 10]))
+    assert np.isfinite(fits.pop("median_x")).all()
+    assert np.isnan(list(fits.values())).all()

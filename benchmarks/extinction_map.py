@@ -1,0 +1,63 @@
+"""The extinction-law map of Zhao et al.'s 5.7 million giants, against a pandas group-by."""
+
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from astropy import units as u
+from astropy.io import fits
+from astropy_healpix import lonlat_to_healpix
+
+from benchmarks.catalogs import simulated
+from benchmarks.harness import STARCHOIR, Row, Workspace, measure
+from tasks.catalogs import read_table
+from tasks.extinction_map.healpix_file import UNSEEN
+from tasks.extinction_map.settings import MapSettings
+
+TRAINING_STARS, GIANTS = 1_040_446, 5_714_528
+PEER = Path(__file__).parent / "peers" / "pandas_map.py"
+
+
+def run(workspace: Workspace) -> Iterator[Row]:
+    folder, store = workspace.folder, ("--store", workspace.folder / "mlruns")
+    training = simulated(workspace, "colors", workspace.rows(TRAINING_STARS), "parquet")
+    giants = simulated(workspace, "reddened", workspace.rows(GIANTS), "fits", seed_offset=1)
+    excesses = folder / f"excesses-of-{giants.name}"
+    if not excesses.exists():
+        measure(
+            STARCHOIR, "ensemble", "colors", "--data", training, "--trials", 0, "--name", "map-colors", *store
+        )
+        measure(STARCHOIR, "predict", "map-colors", giants, "-o", excesses, *store)
+
+    ours = measure(STARCHOIR, "map", excesses, "-o", folder / "map.fits", "--overwrite", *store)
+    peer = measure(sys.executable, PEER, excesses, folder / "pandas-map.fits")
+    truth = _true_ratios(giants)
+    yield Row(
+        f"The map from {workspace.rows(GIANTS):,} simulated stars",
+        ours,
+        peer,
+        "pandas group-by with a fit for each pixel",
+        "5x",
+        f"Median bias of the ratio: {_bias(folder / 'map.fits', truth)}; "
+        f"the peer's is {_bias(folder / 'pandas-map.fits', truth)}.",
+    )
+
+
+def _true_ratios(giants: Path) -> np.ndarray:
+    stars, nside = read_table(giants, ["l", "b", "true_ratio"]), MapSettings().nside
+    pixels = lonlat_to_healpix(stars["l"].to_numpy() * u.deg, stars["b"].to_numpy() * u.deg, nside)
+    total, count = (
+        np.bincount(pixels, weights, 12 * nside**2) for weights in (stars["true_ratio"].to_numpy(), None)
+    )
+    return total / np.maximum(count, 1)
+
+
+def _bias(path: Path, truth: np.ndarray) -> str:
+    ratio = fits.getdata(path)["RATIO"].ravel()
+    good = ratio > UNSEEN / 2
+    return (
+        f"{np.median(ratio[good] / truth[good] - 1):+.3%} in {good.sum():,} pixels"
+        if good.any()
+        else "no good pixel"
+    )

@@ -1,0 +1,147 @@
+import base64
+import re
+
+import matplotlib
+import numpy as np
+import pytest
+
+from tasks.inference.model import Estimates
+from tasks.parameters.analysis import analyze
+from tasks.parameters.evaluation import BlindTest
+from tasks.parameters.sample import build_sample
+from tasks.parameters.settings import ParametersSettings
+from tasks.reports import canvas, plots
+from tasks.reports.colors import ColorTest, colors_report
+from tasks.reports.page import Report
+from tasks.reports.parameters import parameters_report
+from tasks.reports.search import Study, Trial, ValidationCurve, search_report
+from tasks.sampling import Cut
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning")
+
+CUTS = [Cut("kept", "a cut", 1234, 5678)]
+
+
+@pytest.fixture(autouse=True)
+def every_axis_has_a_unit(monkeypatch):
+    render = canvas.render
+
+    def checked(figure, stamp):
+        for panel in filter(lambda panel: panel.get_visible() and panel.has_data(), figure.axes):
+            for label in (panel.get_xlabel(), panel.get_ylabel()):
+                assert re.search(r"\(.+\)|R²|^trial$|^gamma$", label), label
+        return render(figure, stamp)
+
+    monkeypatch.setattr(canvas, "render", checked)
+
+
+def table_rows(report):
+    rows = re.findall(r"<tr>(.*?)</tr>", report.html().decode(), re.DOTALL)
+    return [re.findall(r"<t[dh][^>]*>(.*?)</t[dh]>", row, re.DOTALL) for row in rows]
+
+
+def random_stars(rng, count):
+    return {
+        "teff": rng.uniform(4000, 9000, count),
+        "logg": rng.uniform(2, 5, count),
+        "feh": rng.normal(0, 0.3, count),
+    }
+
+
+def test_a_page_is_self_contained_and_a_users_text_stays_text(tmp_path):
+    text = '"><script>alert(1)</script> $\\bad{$ {{ 7 * 7 }}'
+    settings = dict(matplotlib.rcParams)
+    report = Report(text, simulated=True)
+    report.section(text, text)
+    report.table([text], [[text]], text)
+    report.provenance({text: {text: text}})
+    for _ in range(2):
+        with report.figure("../" + text, text) as axes:
+            axes[0, 0].set_title(text)
+    page = report.write(tmp_path / "run").read_text()
+    assert "<script" not in page
+    assert "{{ 7 * 7 }}" in page
+    assert "simulated stars" in page
+    embedded = [
+        base64.b64decode(src.removeprefix("data:image/png;base64,"))
+        for src in re.findall('src="(.*?)"', page)
+    ]
+    assert len(embedded) == 2
+    assert embedded == [path.read_bytes() for path in (tmp_path / "run" / "figures").iterdir()]
+    assert dict(matplotlib.rcParams) == settings
+
+
+def test_a_large_sample_is_a_density_that_accounts_for_every_star():
+    x, y = np.random.default_rng(0).normal(size=(2, 50_000))
+    panel = canvas.grid(1, 1, canvas.PANEL)[1][0, 0]
+    plots.cloud(panel, x, y, (-3, 2), (-1, 4))
+    counts = panel.images[0].get_array().filled(0)
+    np.testing.assert_array_equal(counts, np.histogram2d(y, x, len(counts), [(-1, 4), (-3, 2)])[0])
+    assert panel.texts[0].get_text() == f"{len(x) - int(counts.sum()):,} off scale"
+
+
+def test_a_search_report_ranks_only_the_trials_that_ran_every_fold():
+    scores = {0: [160.0] * 10, 1: [100.0] * 3, 2: [150.0] * 10, 3: []}
+    trials = [Trial(number, {"kernel_scale": 0.5 + number}, folds) for number, folds in scores.items()]
+    report = search_report("Search", [Study("teff", trials, 2)], cuts=CUTS, provenance={"Run": "abc"})
+    rows = table_rows(report)
+    ranked = rows.index(["Trial", "CV RMSE of Teff (K)", "kernel_scale"])
+    assert rows[ranked + 1 : ranked + 4] == [
+        ["2", "150", "2.5"],
+        ["0", "160", "0.5"],
+        ["Cut", "Rows dropped", "Rows left"],
+    ]
+    assert ["Run", "abc"] in rows
+    assert set(report.images) == {"search_history.png", "kernel_scale.png"}
+
+
+def test_a_colors_search_of_one_trial_has_its_validation_curves():
+    curve = ValidationCurve("gamma", [0, 0.02, 1], np.full((3, 10), 0.99), np.full((3, 10), 0.98))
+    study = Study("colors", [Trial(0, {"gamma": 0.02}, [0.98] * 10)], 0)
+    report = search_report("Search", [study], cuts=CUTS, provenance={}, curves=[curve])
+    assert set(report.images) == {"search_history.png", "validation_curves.png"}
+
+
+@pytest.mark.parametrize("count", [2, 4000])
+def test_a_colors_report_shows_the_statistics_of_its_test_stars(count):
+    rng = np.random.default_rng(0)
+    stars, predicted = random_stars(rng, count), rng.uniform(0, 2, count)
+    blue_edge = np.where(np.arange(count) % 2, predicted - 0.05, np.nan)
+    color = ColorTest("BP-RP", predicted + 0.02, predicted, np.full(count, 0.015), blue_edge)
+    report = colors_report(
+        "Colors", stars, stars, [color], in_domain=np.ones(count, bool), cuts=CUTS, provenance={}
+    )
+    rows = table_rows(report)
+    assert ["BP-RP", "all", f"{count:,}", *["0.02"] * 4] in rows
+    assert ["BP-RP", "blue edge", "50.0%", *["0.07"] * 4] in rows
+    assert ["all", f"{count:,}", "0.0% / 100.0%"] in rows
+    assert ["a cut", "1,234", "5,678"] in rows
+    assert ("residuals_hot.png" in report.images) == (count > 2)
+
+
+@pytest.mark.parametrize(("count", "members"), [(12, 1), (600, 20)])
+def test_a_parameters_report_has_every_figure_and_table(count, members):
+    rng = np.random.default_rng(0)
+    stars = (
+        random_stars(rng, count)
+        | {band: rng.normal(16, 1, count) for band in "gr"}
+        | {"star": np.arange(count)}
+    )
+    sample = build_sample(stars, ("g", "r"), ParametersSettings(), "best", 0)
+    rows, values, drawn, metrics = len(sample.blind_rows), {}, {}, {}
+    for label, offset in (("teff", 100), ("logg", 0.25), ("feh", 0.125)):
+        values |= {label: sample.blind[label] + offset, f"{label}_err": np.full(rows, 0.2)}
+        drawn[label] = values[label][:, None] + rng.normal(0, offset / 10, (rows, members))
+        values[f"{label}_spread"] = drawn[label].std(axis=1)
+        metrics |= {
+            f"{label}_{name}{where}": offset
+            for name in ("rmse", "nrmse", "single_rmse")
+            for where in ("", "_inside", "_outside")
+        }
+    blind = BlindTest(sample.blind, Estimates(np.zeros(rows), np.ones(rows, bool), values), drawn, metrics)
+    report = parameters_report("Parameters", sample, blind, analyze(blind), provenance={})
+    assert ["all", str(rows), "0.0% / 0.0%", "0.0% / 100.0%", "100.0% / 100.0%"] in table_rows(report)
+    expected = {"predicted_against_reference", "residuals", "coverage", "kiel_diagram", "perturbations"}
+    assert {name.removesuffix(".png") for name in report.images} == expected | (
+        {"members"} if members > 3 else set()
+    )
