@@ -76,7 +76,7 @@ class LandmarkSVR(RegressorMixin, BaseEstimator):
 
         if self.n_landmarks != "auto" or len(x) <= FIRST_COUNT:
             count = FIRST_COUNT if self.n_landmarks == "auto" else int(self.n_landmarks)
-            fit = LandmarkSolver.prepare(x, target, count, seed, self.memory_bytes)[1]
+            *_, (_, fit) = LandmarkSolver.grow(x, target, count, seed, self.memory_bytes)
         else:
             held = np.random.default_rng(seed).random(len(x)) < VALIDATION_SHARE
             training = Target(y, weights * ~held, c, epsilon)

@@ -16,8 +16,10 @@ from tasks.solvers.interface import DEFAULT_MEMORY_BYTES, Fit, Target
 from tasks.solvers.kernel_block import KernelBlock, Landmarks
 from tasks.solvers.pivoting import choose_landmarks, exact_kernel
 
-TOLERANCE = 0.05  # the distance left to the optimum, as a share of the fit's own sampling noise
-SMOOTHING = 0.3  # the width of the loss's rounded corners, as a share of the residuals' scatter
+# The distance left to the optimum, as a share of the fit's own sampling noise or, if less, of the distance
+# at the start. What a start from 0 leaves is a bias, so it must be smaller.
+TOLERANCE, WARM_TOLERANCE = 0.015, 0.05
+SMOOTHING = 0.2  # the width of the loss's rounded corners, as a share of the residuals' scatter
 JITTER = 1e-5  # bounds the coefficients, which are applied in float32
 MAX_PASSES = 1000
 ROWS_PER_LANDMARK = 24  # in the preconditioner's sample
@@ -40,20 +42,59 @@ class LandmarkSolver:
     def fit_from_scratch(
         cls, x: np.ndarray, targets: Iterable[Target], count: int, seed: int, memory_bytes: int
     ) -> Iterator[Fit]:
-        """Fit each target with up to `count` landmarks, and a solver prepared on the first."""
-        remaining = iter(targets)
-        solver, fit, block = cls.prepare(x, next(remaining), count, seed, memory_bytes)
+        """Fit each target on up to `count` landmarks, which no label helps to choose."""
+        rng, remaining = np.random.default_rng(seed), iter(targets)
+        points = choose_landmarks(x, count, rng)
+        solver, fit, block = cls._prepare(x, next(remaining), points, rng, memory_bytes)
         yield fit
         for target in remaining:
             yield solver._solve(block, target)[1]
 
     @classmethod
-    def prepare(
-        cls, x: np.ndarray, target: Target, count: int, seed: int, memory_bytes: int = DEFAULT_MEMORY_BYTES
+    def grow(
+        cls, x: np.ndarray, target: Target, most: int, seed: int, memory_bytes: int = DEFAULT_MEMORY_BYTES
+    ) -> Iterator[tuple[Self, Fit]]:
+        """Solvers with ever twice the landmarks, and their fits. New ones go where the last fit was poor."""
+        rng, count = np.random.default_rng(seed), min(FIRST_COUNT, most)
+        points = choose_landmarks(x, count, rng)
+        while True:
+            solver, fit = cls._prepare(x, target, points, rng, memory_bytes)[:2]
+            yield solver, fit
+            if count >= min(most, len(x)) or len(points) < 0.9 * count:  # the latter span every point
+                return
+            squares = target.weights * (target.y - fit.fitted) ** 2
+            more = min(count, most - count)
+            new = choose_landmarks(x, more, rng, squares + 0.03 * squares.mean() + 1e-12)
+            points, count = np.unique(np.vstack([points, new]), axis=0), count + more
+
+    @classmethod
+    def select(
+        cls,
+        x: np.ndarray,
+        target: Target,
+        validation: np.ndarray,
+        seed: int,
+        memory_bytes: int = DEFAULT_MEMORY_BYTES,
+    ) -> tuple[Self, Fit]:
+        """Grow for as long as that lowers the RMSE weighted by `validation`, on rows that `target` leaves out."""
+
+        def error(fit: Fit) -> float:
+            return float(np.sqrt(np.average((target.y - fit.fitted) ** 2, weights=validation)))
+
+        candidates = cls.grow(x, target, MAX_COUNT, seed, memory_bytes)
+        best = next(candidates)
+        for candidate in candidates:
+            if error(candidate[1]) >= (1 - WORTHWHILE_GAIN) * error(best[1]):
+                break
+            best = candidate
+        return best
+
+    @classmethod
+    def _prepare(
+        cls, x: np.ndarray, target: Target, points: np.ndarray, rng: np.random.Generator, memory_bytes: int
     ) -> tuple[Self, Fit, KernelBlock]:
-        """A solver with up to `count` landmarks for data like this, whose fits start from 0, and this fit."""
-        rng = np.random.default_rng(seed)
-        landmarks = Landmarks.ordered(choose_landmarks(x, count, rng))
+        """A solver for data like this, whose fits start from 0, and its fit of this target."""
+        landmarks = Landmarks.ordered(points)
         block = KernelBlock(x, landmarks, memory_bytes)
         gram = exact_kernel(landmarks.points, landmarks.points)
         gram[np.diag_indices_from(gram)] += JITTER
@@ -75,34 +116,9 @@ class LandmarkSolver:
             residuals = target.y - fit.fitted
         return replace(solver, start=zero), fit, block
 
-    @classmethod
-    def select(
-        cls,
-        x: np.ndarray,
-        target: Target,
-        validation: np.ndarray,
-        seed: int,
-        memory_bytes: int = DEFAULT_MEMORY_BYTES,
-    ) -> tuple[Self, Fit]:
-        """Double the landmarks for as long as that lowers the error of rows that `target` gives no weight.
-
-        `validation` holds the weights of those rows in the RMSE.
-        """
-        best, best_error, count = None, np.inf, FIRST_COUNT
-        while count <= MAX_COUNT:
-            solver, fit = cls.prepare(x, target, count, seed, memory_bytes)[:2]
-            error = np.sqrt(np.average((target.y - fit.fitted) ** 2, weights=validation))
-            if error >= (1 - WORTHWHILE_GAIN) * best_error:
-                break
-            best, best_error = (solver, fit), error
-            if len(solver.landmarks) < 0.9 * count:  # they span every point already
-                break
-            count *= 2
-        assert best is not None
-        return best
-
     def starting_from(self, fit: Fit) -> Self:
-        return replace(self, start=np.r_[fit.expansion.coefficients[:, 0], fit.expansion.intercepts])
+        start = np.r_[fit.expansion.coefficients[:, 0], fit.expansion.intercepts]
+        return replace(self, start=start, tolerance=WARM_TOLERANCE)
 
     def fit_each(
         self, x: np.ndarray, targets: Iterable[Target], memory_bytes: int = DEFAULT_MEMORY_BYTES

@@ -8,7 +8,6 @@ SLAB_LANDMARKS = 1024
 BATCH = 48
 # Points that the landmarks already span to this residual add nothing that float32 could use.
 RESIDUAL_FLOOR = 1e-5
-POWER = 1.0
 
 
 def exact_kernel(x: np.ndarray, z: np.ndarray) -> np.ndarray:
@@ -25,9 +24,15 @@ def main_axis(x: np.ndarray) -> np.ndarray:
     return np.linalg.eigh(centered.T @ centered)[1][:, -1]
 
 
-def choose_landmarks(x: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
-    """At most `count` of the points. Fewer come back when they already span the rest."""
-    pool = x[rng.permutation(len(x))[: POOL_PER_LANDMARK * count]]
+def choose_landmarks(
+    x: np.ndarray, count: int, rng: np.random.Generator, need: np.ndarray | None = None
+) -> np.ndarray:
+    """At most `count` of the points, and fewer when those span the rest.
+
+    A row's chance to be a candidate goes with its `need`.
+    """
+    draws = rng.exponential(size=len(x)) / (1 if need is None else need)
+    pool = x[np.argsort(draws)[: POOL_PER_LANDMARK * count]]
     # Pivoting costs count^3, so many landmarks are chosen in slabs along the main axis.
     slabs = -(-min(count, len(pool)) // SLAB_LANDMARKS)
     pool = pool[np.argsort(pool @ main_axis(pool))]
@@ -39,7 +44,7 @@ def _pivots(pool: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarra
     factor, residual = np.empty((count, len(pool))), np.ones(len(pool))
     chosen: list[int] = []
     while (done := len(chosen)) < count and (left := np.flatnonzero(residual > RESIDUAL_FLOOR)).size:
-        odds = residual[left] ** POWER
+        odds = residual[left]
         size = min(BATCH, count - done, len(left))
         batch = rng.choice(left, size, replace=False, p=odds / odds.sum())
         rows = exact_kernel(pool[batch], pool) - factor[:done, batch].T @ factor[:done]

@@ -10,8 +10,7 @@ from numba.extending import intrinsic
 
 # Beyond this squared distance the kernel (under 1e-6) is exactly 0, so a solver can skip far landmarks.
 CUTOFF = 14.0
-# BLAS rounds differently for different shapes. One fixed shape keeps a star's result the same in any batch.
-TILE_ROWS = 96
+TILE_ROWS = 24
 FASTMATH = {"contract", "reassoc", "nsz", "nnan", "ninf"}
 
 
@@ -24,25 +23,21 @@ class Expansion:
     intercepts: np.ndarray  # (k,)
 
     @cached_property
-    def _center_columns(self) -> np.ndarray:
-        return np.ascontiguousarray(padded(self.centers).T)
+    def _by_column(self) -> tuple[np.ndarray, np.ndarray]:
+        return np.ascontiguousarray(padded(self.centers).T), np.ascontiguousarray(padded(self.coefficients).T)
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
         """(n, d) points to (n, k) values."""
-        points = padded(x)
-        tile = np.zeros((TILE_ROWS, len(self.centers)), np.float32)
-        values = np.empty((len(x) + TILE_ROWS, len(self.intercepts)), np.float32)
-        if len(self.centers):
-            _evaluate(points, self._center_columns, np.ascontiguousarray(self.coefficients), tile, values)
-        else:
-            values[:] = 0
-        values = values[: len(x)]
+        center_columns, coefficients = self._by_column
+        values = np.empty((len(x) + TILE_ROWS, len(coefficients)), np.float32)
+        _evaluate(padded(x), center_columns, coefficients, values)
+        values = values[: len(x), : len(self.intercepts)]
         values += self.intercepts.astype(np.float32)
         return values
 
 
 def padded(x: np.ndarray) -> np.ndarray:
-    """Points as float32, with zero columns up to a multiple of the four that `kernel_row` takes at once."""
+    """As float32, with zero columns up to a multiple of the four that the loops take at once."""
     points = np.zeros((len(x), -(-x.shape[1] // 4) * 4), np.float32)
     points[:, : x.shape[1]] = x
     return points
@@ -90,13 +85,35 @@ def kernel_row(point: np.ndarray, center_columns: np.ndarray, first: int, row: n
 
 @njit(cache=True, nogil=True)
 def _evaluate(
-    points: np.ndarray,
-    center_columns: np.ndarray,
-    coefficients: np.ndarray,
-    tile: np.ndarray,
-    values: np.ndarray,
+    points: np.ndarray, center_columns: np.ndarray, coefficients: np.ndarray, values: np.ndarray
 ) -> None:
+    tile = np.zeros((TILE_ROWS, center_columns.shape[1]), np.float32)
     for start in range(0, len(points), TILE_ROWS):
-        for i in range(min(TILE_ROWS, len(points) - start)):
+        rows = min(TILE_ROWS, len(points) - start)
+        for i in range(rows):
             kernel_row(points[start + i], center_columns, 0, tile[i])
-        np.dot(tile, coefficients, values[start : start + TILE_ROWS])
+        _multiply(tile, rows, coefficients, values[start:])
+
+
+@njit(cache=True, nogil=True, fastmath=FASTMATH)
+def _multiply(tile: np.ndarray, rows: int, coefficients: np.ndarray, out: np.ndarray) -> None:
+    """out = tile @ coefficients.T, three rows by four functions at a time.
+
+    BLAS rounds a row by its place in the block, which would make a star's result depend on its neighbors.
+    """
+    for k in range(0, len(coefficients), 4):
+        for i in range(0, rows, 3):
+            a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = c0 = c1 = c2 = c3 = np.float32(0)
+            for j in range(tile.shape[1]):
+                a, b, c = tile[i, j], tile[i + 1, j], tile[i + 2, j]
+                w = coefficients[k, j]
+                a0, b0, c0 = a0 + a * w, b0 + b * w, c0 + c * w
+                w = coefficients[k + 1, j]
+                a1, b1, c1 = a1 + a * w, b1 + b * w, c1 + c * w
+                w = coefficients[k + 2, j]
+                a2, b2, c2 = a2 + a * w, b2 + b * w, c2 + c * w
+                w = coefficients[k + 3, j]
+                a3, b3, c3 = a3 + a * w, b3 + b * w, c3 + c * w
+            out[i, k], out[i, k + 1], out[i, k + 2], out[i, k + 3] = a0, a1, a2, a3
+            out[i + 1, k], out[i + 1, k + 1], out[i + 1, k + 2], out[i + 1, k + 3] = b0, b1, b2, b3
+            out[i + 2, k], out[i + 2, k + 1], out[i + 2, k + 2], out[i + 2, k + 3] = c0, c1, c2, c3
