@@ -10,6 +10,8 @@ from tasks.inference.parameters.kernel import CUTOFF, FASTMATH, kernel_row, padd
 from tasks.solvers.pivoting import main_axis
 
 FLUSH_ROWS = 128  # float32 sums move to float64 this often
+# Passes are bound by memory, so the block holds 16-bit integers. Their rounding (8e-6) acts as a tiny ridge.
+LEVELS = 65535
 ALIGNMENT = 32  # rows span whole vector registers
 
 
@@ -45,9 +47,9 @@ class KernelBlock:
     def __init__(self, x: np.ndarray, landmarks: Landmarks, memory_bytes: int) -> None:
         first, last = landmarks.within_reach(x)
         offsets = np.r_[0, np.cumsum(last - first)]
-        held = int(np.searchsorted(offsets, memory_bytes // 4, side="right")) - 1
+        held = int(np.searchsorted(offsets, memory_bytes // 2, side="right")) - 1
         columns = np.ascontiguousarray(padded(landmarks.points).T)
-        self._layout = (padded(x), columns, first, offsets, np.empty(offsets[held], np.float32))
+        self._layout = (padded(x), columns, first, offsets, np.empty(offsets[held], np.uint16))
         self._held, self._filled = held, 0
 
     def sweep(
@@ -55,7 +57,7 @@ class KernelBlock:
     ) -> tuple[float, np.ndarray, np.ndarray]:
         """The smoothed loss, its gradient and the fitted values. The intercept is the last coefficient."""
         gradient, fitted = np.zeros(len(coefficients)), np.empty(len(y))
-        beta = coefficients[:-1].astype(np.float32)
+        beta = (coefficients[:-1] / LEVELS).astype(np.float32)
         loss = _sweep(
             *self._layout, self._held, self._filled, beta, coefficients[-1],
             y, weights, epsilon, smoothing, gradient, fitted,
@@ -80,10 +82,13 @@ def _row(
     held: int,
     filled: int,
     spare: Any,
+    exact: Any,
 ) -> np.ndarray:
     row = stored[offsets[i] : offsets[i + 1]] if i < held else spare[: offsets[i + 1] - offsets[i]]
     if i >= filled:
-        kernel_row(points[i], columns, first[i], row)
+        kernel_row(points[i], columns, first[i], exact[: len(row)])
+        for j in range(len(row)):
+            row[j] = np.int32(exact[j] * np.float32(LEVELS) + np.float32(0.5))
     return row
 
 
@@ -113,15 +118,15 @@ def _sweep(
     fitted: np.ndarray,
 ) -> float:
     # Each row is used for the value and the gradient while it is in cache, so memory is read once a pass.
-    spare, partial = np.empty_like(beta), np.zeros_like(beta)
+    spare, exact, partial = np.empty(len(beta), np.uint16), np.empty_like(beta), np.zeros_like(beta)
     loss = 0.0
     for start in range(0, len(y), FLUSH_ROWS):
         for i in range(start, min(start + FLUSH_ROWS, len(y))):
-            row = _row(i, points, columns, first, offsets, stored, held, filled, spare)
+            row = _row(i, points, columns, first, offsets, stored, held, filled, spare, exact)
             near = beta[first[i] :]
             value = np.float32(0)
             for j in range(len(row)):
-                value += row[j] * near[j]
+                value += np.float32(row[j]) * near[j]
             fitted[i] = value + intercept
             over, up = _ramp(fitted[i] - y[i] - epsilon, smoothing)
             under, down = _ramp(y[i] - fitted[i] - epsilon, smoothing)
@@ -131,9 +136,9 @@ def _sweep(
                 gradient[-1] += slope
                 near = partial[first[i] :]
                 for j in range(len(row)):
-                    near[j] += slope * row[j]
+                    near[j] += slope * np.float32(row[j])
         for j in range(len(partial)):
-            gradient[j] += partial[j]
+            gradient[j] += partial[j] / LEVELS
             partial[j] = 0
     return loss
 
@@ -148,15 +153,13 @@ def _nearest(
     held: int,
     filled: int,
 ) -> np.ndarray:
-    spare, nearest = np.empty(columns.shape[1], np.float32), first.copy()
+    spare, exact = np.empty(columns.shape[1], np.uint16), np.empty(columns.shape[1], np.float32)
+    nearest = first.copy()
     for i in range(len(points)):
-        # Non-negative floats are ordered like their bits, and a maximum of integers vectorizes.
-        bits = _row(i, points, columns, first, offsets, stored, held, filled, spare).view(np.int32)
-        best = np.int32(0)
-        for j in range(len(bits)):
-            best = max(best, bits[j])
-        for j in range(len(bits)):
-            if bits[j] == best:
-                nearest[i] += j
-                break
+        row = _row(i, points, columns, first, offsets, stored, held, filled, spare, exact)
+        # The position rides in the low bits, since a plain maximum vectorizes and an argmax does not.
+        best = np.uint32(0)
+        for j in range(len(row)):
+            best = max(best, np.uint32((row[j] << 16) | (j & 0xFFFF)))
+        nearest[i] += best & 0xFFFF
     return nearest

@@ -24,7 +24,9 @@ JITTER = 1e-5  # bounds the coefficients, which are applied in float32
 MAX_PASSES = 1000
 ROWS_PER_LANDMARK = 24  # in the preconditioner's sample
 
-FIRST_COUNT, MAX_COUNT = 512, 8192
+# A small sample starts with more landmarks: they cost little there, and its members' spread needs them.
+FIRST_COUNT, FIRST_COUNT_IF_LARGE, LARGE_ROWS = 512, 256, 50_000
+MAX_COUNT = 8192
 WORTHWHILE_GAIN = 0.005  # twice the landmarks must lower the validation RMSE by this share
 
 
@@ -55,7 +57,8 @@ class LandmarkSolver:
         cls, x: np.ndarray, target: Target, most: int, seed: int, memory_bytes: int = DEFAULT_MEMORY_BYTES
     ) -> Iterator[tuple[Self, Fit]]:
         """Solvers with ever twice the landmarks, and their fits. New ones go where the last fit was poor."""
-        rng, count = np.random.default_rng(seed), min(FIRST_COUNT, most)
+        rng = np.random.default_rng(seed)
+        count = min(FIRST_COUNT if len(x) < LARGE_ROWS else FIRST_COUNT_IF_LARGE, most)
         points = choose_landmarks(x, count, rng)
         while True:
             solver, fit = cls._prepare(x, target, points, rng, memory_bytes)[:2]
@@ -76,7 +79,7 @@ class LandmarkSolver:
         seed: int,
         memory_bytes: int = DEFAULT_MEMORY_BYTES,
     ) -> tuple[Self, Fit]:
-        """Grow for as long as that lowers the RMSE weighted by `validation`, on rows that `target` leaves out."""
+        """Grow while that lowers the RMSE weighted by `validation`, on rows that `target` leaves out."""
 
         def error(fit: Fit) -> float:
             return float(np.sqrt(np.average((target.y - fit.fitted) ** 2, weights=validation)))

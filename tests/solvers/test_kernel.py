@@ -38,7 +38,7 @@ def test_a_banded_sweep_equals_the_dense_sums_in_any_memory(memory_bytes):
 
     design = np.column_stack([rbf_kernel(x, landmarks.points.astype(float), gamma=1), np.ones(700)])
     residuals = design @ coefficients - y
-    np.testing.assert_allclose(fitted, design @ coefficients, atol=1e-4)
+    np.testing.assert_allclose(fitted, design @ coefficients, atol=2e-4)
     assert loss == pytest.approx(weights @ np.maximum(np.abs(residuals) - 0.2, 0), rel=1e-5)
     np.testing.assert_allclose(
         gradient, (weights * np.sign(residuals) * (abs(residuals) > 0.2)) @ design, atol=1e-3
