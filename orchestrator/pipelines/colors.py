@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import hashlib
 import itertools
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
@@ -48,6 +49,10 @@ class ColorsPipeline(Pipeline):
         self.training_settings = {"domain_distance": chosen.pop("domain_distance")}
         removed = dict(zip(settings.pairs, sample.dust_removed.round(4).tolist(), strict=True))
         self.sample_settings = chosen | {"dust_removed": removed, "feature_version": boosting.FEATURE_VERSION}
+        if settings.dust_map:
+            # The map is data too: another file under the same name must not reuse a search.
+            digest = hashlib.sha256(sample.rows.tobytes() + sample.training["ebv"].tobytes()).hexdigest()
+            self.sample_settings = {**self.sample_settings, "dust_map_digest": digest}
 
     @functools.cached_property
     def problem(self) -> boosting.Problem:
@@ -70,7 +75,10 @@ class ColorsPipeline(Pipeline):
     def validation_curves(self, cluster: "Cluster", winners: Winners) -> list["ValidationCurve"]:
         from tasks.reports.search import ValidationCurve
 
-        winner, folds = winners[LABEL], self.sample.settings.curve_folds
+        winner, folds = (
+            winners[LABEL],
+            curves.folds_for(len(self.sample.folds), self.sample.settings.curve_folds),
+        )
         if not folds:
             return []
         problem = cluster.put(self.problem)
@@ -105,13 +113,17 @@ class ColorsPipeline(Pipeline):
             self.sample, self.problem, member.arrays, [forests[f].arrays for f in folds]
         )
         test = evaluate(model, self.sample)
-        grid = "simulated_grid_catalog.csv" if self.catalog.simulated else "grid_catalog.csv"
+        tables = {"grid_catalog": grid_catalog(model), "test_bins": test.binned(self.sample.test)}
+        prefix = "simulated_" if self.catalog.simulated else ""
         return Trained(
             model,
             test.metrics,
             _table(test),
             functools.partial(self._report, test),
-            {grid: pd.DataFrame(grid_catalog(model)).to_csv(index=False)},
+            {
+                f"{prefix}{name}.csv": pd.DataFrame(table).to_csv(index=False)
+                for name, table in tables.items()
+            },
         )
 
     def _report(self, test: Evaluation, title: str, provenance: Mapping[str, object]) -> "Report":

@@ -7,9 +7,10 @@ be free of dust, and a polynomial is fitted through their median colors.
 import numpy as np
 from numpy.polynomial import Polynomial
 
+from tasks.colors.bins import GIANT_LOGG, bins
+
 BLUEST_SHARE = 0.05
 TEFF_STEP, FEH_STEP = 100, 0.5
-GIANT_LOGG = 3.5
 MIN_STARS_IN_INTERVAL, MIN_INTERVALS, DEGREE = 10, 3, 3
 
 
@@ -22,9 +23,7 @@ def blue_edge_colors(training: np.ndarray, observed: np.ndarray, targets: np.nda
     groups, target_groups = _groups(training), _groups(targets)
     for group in np.unique(target_groups):
         teff, colors = training[0, groups == group], observed[:, groups == group]
-        numbers = teff // TEFF_STEP
-        found, counts = np.unique(numbers, return_counts=True)
-        intervals = [np.flatnonzero(numbers == number) for number in found[counts >= MIN_STARS_IN_INTERVAL]]
+        intervals = list(bins(teff, TEFF_STEP, MIN_STARS_IN_INTERVAL).values())
         if len(intervals) < MIN_INTERVALS:
             continue
         low, high = teff[intervals[0]].min(), teff[intervals[-1]].max()

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from tasks.colors.boosting import Hyperparameters, Problem, staged_scores
+from tasks.sampling import FOLDS
 
 FACTORS = {
     "max_depth": (0.34, 0.67, 1, 1.34, 2),
@@ -15,6 +16,14 @@ FACTORS = {
     "max_leaves": (0.25, 0.5, 1, 2, 4),
 }
 WHOLE_NUMBERS = {"max_depth": 1, "n_estimators": 1, "max_leaves": 2}  # with the least of each
+LARGE_SAMPLE, FOLDS_OF_LARGE_SAMPLE = 5000, 3
+
+
+def folds_for(rows: int, asked: int | None) -> int:
+    """The folds of a large sample are so alike that a few draw the curves as well as all."""
+    if asked is not None:
+        return asked
+    return FOLDS if rows < LARGE_SAMPLE else FOLDS_OF_LARGE_SAMPLE
 
 
 def values_around(winner: Hyperparameters, name: str) -> list[float]:

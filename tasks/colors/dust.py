@@ -1,5 +1,7 @@
 """The dust in front of the training stars: how much there is, and what it does to each color."""
 
+import contextlib
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -48,7 +50,9 @@ def _planck_ebv(stars: Columns, path: Path) -> np.ndarray:
     from astropy.coordinates import SkyCoord
 
     try:
-        from dustmaps.planck import PlanckGNILCQuery
+        # dustmaps warns that it has no settings file, and prints its own advice on a bad map.
+        with warnings.catch_warnings(action="ignore"):
+            from dustmaps.planck import PlanckGNILCQuery
     except ImportError:
         raise InputError("colors.dust_map needs the package dustmaps: install starchoir[dust].") from None
     frames = {"galactic": ("l", "b"), "icrs": ("ra", "dec")}
@@ -58,7 +62,8 @@ def _planck_ebv(stars: Columns, path: Path) -> np.ndarray:
     if not path.is_file():
         raise InputError(f"The dust map {path} does not exist.")
     try:
-        query = PlanckGNILCQuery(map_fname=str(path))
+        with contextlib.redirect_stdout(None):
+            query = PlanckGNILCQuery(map_fname=str(path))
     except (OSError, KeyError, IndexError, TypeError, ValueError) as error:
         raise InputError(f"{path} is not the Planck GNILC dust opacity map: {error}") from None
     lon, lat = (stars[name] for name in frames[frame])

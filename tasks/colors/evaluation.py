@@ -4,13 +4,13 @@ from dataclasses import asdict, dataclass
 
 import numpy as np
 
+from tasks.colors.bins import BIN_STEPS, HOT_TEFF, bins
 from tasks.colors.blue_edge import blue_edge_colors
 from tasks.colors.sample import Sample
 from tasks.inference.colors.color import Color, observed_colors, parameters_of
 from tasks.inference.colors.model import ColorsModel
+from tasks.inference.model import Columns
 from tasks.statistics import coverage, summarize
-
-HOT_TEFF = 8000
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,17 @@ class Evaluation:
                     residuals, self.errors[index], sigmas
                 )
         return metrics
+
+    def binned(self, stars: Columns) -> list[dict[str, object]]:
+        """The statistics of each color in bins of each parameter, and of G where the test `stars` have it."""
+        residuals = self.observed - self.predicted
+        return [
+            {"color": color.label, "against": name, "center": center, **asdict(summarize(residual[rows]))}
+            for name, step in BIN_STEPS.items()
+            if name in stars
+            for center, rows in bins(stars[name], step).items()
+            for color, residual in zip(self.colors, residuals, strict=True)
+        ]
 
 
 def evaluate(model: ColorsModel, sample: Sample) -> Evaluation:

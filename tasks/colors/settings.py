@@ -27,7 +27,7 @@ class ColorsSettings:
     reddening: dict[str, float] = field(default_factory=dict)  # excess for each unit of E(B-V), by pair
     domain_distance: float = 1.0
     n_estimators: tuple[int, ...] = ()  # the numbers of trees to score; none takes the recipe's
-    curve_folds: int = 3
+    curve_folds: int | None = None  # 0 draws no validation curves; None goes by the size of the sample
 
     def __post_init__(self) -> None:
         names = [color.name for color in self.colors]
@@ -47,7 +47,7 @@ class ColorsSettings:
         )
         trees = self.n_estimators
         _require("n_estimators", trees, all(0 < count <= MAX_TREES for count in trees), f"1 to {MAX_TREES:,}")
-        _require("curve_folds", self.curve_folds, 0 <= self.curve_folds <= FOLDS, f"0 to {FOLDS}")
+        _require("curve_folds", self.curve_folds, 0 <= (self.curve_folds or 0) <= FOLDS, f"0 to {FOLDS}")
         _require("dust_map", self.dust_map, not (self.dust_map and self.unreddened), "unset if unreddened")
 
     @property

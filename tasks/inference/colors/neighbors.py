@@ -11,7 +11,7 @@ from typing import Self
 import numba
 import numpy as np
 
-LEAF_SIZE = 16
+LEAF_SIZE = 48
 # One unit of the pole-free distance: this share of Teff, or this many dex in log g or in [M/H].
 UNIT = (0.03, 0.3, 0.3)
 # Nearer stars all count as this near, which lets most searches end at once.
@@ -53,10 +53,12 @@ class Neighbors:
             boxes[level // 2 : level, 0] = np.minimum(children[::2, 0], children[1::2, 0])
             boxes[level // 2 : level, 1] = np.maximum(children[::2, 1], children[1::2, 1])
             level //= 2
-        return starts, boxes
+        return starts.astype(np.uint64), boxes
 
 
+ONE = np.uint64(1)  # unsigned indices spare Numba its checks for negative ones
 Triple = tuple[float, float, float]
+Index = int | np.uint64
 
 
 @numba.njit(cache=True, nogil=True)
@@ -65,7 +67,7 @@ def _distances(
 ) -> tuple[np.ndarray, np.ndarray]:
     stars = parameters.shape[1]
     d_p, pole_free = np.empty(stars), np.empty(stars)
-    stack, bounds = np.empty(64, np.int64), np.empty(64)
+    stack, bounds = np.empty(64, np.uint64), np.empty(64)
     for star in range(stars):
         teff, logg, feh = target = (parameters[0, star], parameters[1, star], parameters[2, star])
         weights = (1 / teff, 1 / logg if logg else POLE, 1 / feh if feh else POLE)
@@ -89,21 +91,23 @@ def _search(
     enough: float,
     stack: np.ndarray,
     bounds: np.ndarray,
-) -> tuple[float, int]:
+) -> tuple[float, Index]:
     """The least squared distance under `best`, and its star. Stops at one that is no more than `enough`."""
-    first_leaf, nearest = len(starts) - 1, 0
-    stack[0], bounds[0], waiting = 1, 0.0, 1
+    first_leaf = np.uint64(len(starts) - 1)
+    nearest: Index = np.uint64(0)
+    stack[0], bounds[0], waiting = 1, 0.0, ONE
     while waiting and best > enough:
-        waiting -= 1
+        waiting -= ONE
         node, bound = stack[waiting], bounds[waiting]
         while node < first_leaf and bound < best:
-            left = _to_box(boxes, 2 * node, target, weights)
-            right = _to_box(boxes, 2 * node + 1, target, weights)
-            node, bound = 2 * node + (right < left), min(left, right)
-            stack[waiting], bounds[waiting] = node ^ 1, max(left, right)
-            waiting += 1
+            node += node
+            left = _to_box(boxes, node, target, weights)
+            right = _to_box(boxes, node + ONE, target, weights)
+            node, bound = node + np.uint64(right < left), min(left, right)
+            stack[waiting], bounds[waiting] = node ^ ONE, max(left, right)
+            waiting += np.uint64(bounds[waiting] < best)
         if bound < best:
-            for point in range(starts[node - first_leaf], starts[node - first_leaf + 1]):
+            for point in range(starts[node - first_leaf], starts[node - first_leaf + ONE]):
                 square = _to_point(points, point, target, weights)
                 nearest = point if square < best else nearest
                 best = min(square, best)
@@ -111,7 +115,7 @@ def _search(
 
 
 @numba.njit(cache=True, nogil=True, inline="always")
-def _to_point(points: np.ndarray, point: int, target: Triple, weights: Triple) -> float:
+def _to_point(points: np.ndarray, point: Index, target: Triple, weights: Triple) -> float:
     square = 0.0
     for axis in range(3):
         square += ((points[point, axis] - target[axis]) * weights[axis]) ** 2
@@ -119,7 +123,7 @@ def _to_point(points: np.ndarray, point: int, target: Triple, weights: Triple) -
 
 
 @numba.njit(cache=True, nogil=True, inline="always")
-def _to_box(boxes: np.ndarray, node: int, target: Triple, weights: Triple) -> float:
+def _to_box(boxes: np.ndarray, node: Index, target: Triple, weights: Triple) -> float:
     square = 0.0
     for axis in range(3):
         closest = min(max(target[axis], boxes[node, 0, axis]), boxes[node, 1, axis])

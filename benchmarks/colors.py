@@ -1,0 +1,94 @@
+"""The color search and color prediction at Zhao et al.'s size, against XGBoost as it is usually driven."""
+
+import dataclasses
+import json
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.catalogs import simulated
+from benchmarks.harness import STARCHOIR, Row, Workspace, measure
+from orchestrator.store import open_store, tags
+from search_spaces.colors import TRIALS
+from tasks.catalogs import load_catalog, read_table
+from tasks.colors.sample import build_sample, needs
+from tasks.colors.settings import ColorsSettings
+from tasks.inference.colors.color import parameters_of
+from tasks.inference.columns import ColumnSettings
+from tasks.sampling import FOLDS
+from tasks.statistics import rms
+
+CATALOG_ROWS = 1_244_000  # the cuts and the split leave about the paper's 832,356
+GIANTS = 5_714_528
+NAME = "benchmark-colors"
+
+
+def run(workspace: Workspace) -> Iterator[Row]:
+    folder, store = workspace.folder, workspace.folder / "mlruns"
+    catalog = workspace.colors_catalog or simulated(
+        workspace, "colors", workspace.rows(CATALOG_ROWS), "parquet"
+    )
+    sample, peer_model = folder / "colors-sample.npz", folder / "colors-xgboost.json"
+    stars = _save_sample(catalog, workspace.seed, sample)
+
+    options = ("colors", "--data", catalog, "--seed", workspace.seed, "--store", store)
+    ours = measure(STARCHOIR, "tune", *options)
+    one_fold = measure(sys.executable, "-m", "benchmarks.peers.optuna_xgboost", sample, peer_model)
+    found = json.loads(one_fold.output.splitlines()[-1])
+    yield Row(
+        f"Search for colors on {stars:,} stars, {TRIALS} trials, {FOLDS} folds",
+        ours,
+        dataclasses.replace(one_fold, seconds=FOLDS * found["seconds"]),
+        "Optuna, cross_val_score and XGBoost",
+        "3x at the same CV score",
+        f"The peer's trials ran one fold, and their time is multiplied by {FOLDS}. R2 on that fold: "
+        f"{_winning_first_fold(store):.5f}; the peer's best is {found['r2']:.5f}. "
+        "Our time includes reading, the cuts, validation curves and the report.",
+    )
+
+    measure(STARCHOIR, "ensemble", *options, "--name", NAME, "--promote")
+    output, peer_output = folder / "excesses.fits", folder / "excesses-xgboost.fits"
+    for rows in (3000, workspace.rows(GIANTS)):
+        giants = simulated(workspace, "reddened", rows, "fits", seed_offset=1)
+        command = (STARCHOIR, "predict", NAME, giants, "-o", output, "--overwrite", "--store", store)
+        if rows == 3000:
+            measure(*command)  # Numba compiles once for each installation
+        ours = measure(*command)
+        peer = measure(
+            sys.executable, "-m", "benchmarks.peers.xgboost_excesses", sample, peer_model, giants, peer_output
+        )
+        yield Row(
+            f"Colors, excesses and d_P for {rows:,} simulated stars, FITS to FITS",
+            ours,
+            peer,
+            "astropy, XGBRegressor.predict and a SciPy k-d tree",
+            "" if rows == 3000 else "3x",
+            _accuracy(giants, output, peer_output),
+        )
+
+
+def _save_sample(catalog: Path, seed: int, path: Path) -> int:
+    settings = ColorsSettings()
+    stars = load_catalog([catalog], needs(settings), ColumnSettings()).stars
+    sample = build_sample(stars, settings, "best", seed)
+    parameters, colors = parameters_of(sample.training).T, sample.intrinsic(sample.training).T
+    np.savez(path, parameters=parameters, colors=colors, folds=sample.folds)
+    return len(parameters)
+
+
+def _winning_first_fold(location: Path) -> float:
+    store = open_store(str(location))
+    winner = next(store.find_runs({tags.WINNER: "true", tags.LABEL: "colors"}))
+    return min(store.client.get_metric_history(winner.info.run_id, "fold_r2"), key=lambda m: m.step).value
+
+
+def _accuracy(giants: Path, output: Path, peer_output: Path) -> str:
+    truth = read_table(giants, ["true_e_bp_rp"])[0].to_numpy()
+    ours, peer = (read_table(path, ["excess_bp_rp", "d_p"]).to_pandas() for path in (output, peer_output))
+    return (
+        f"RMS error of E(BP-RP): {rms(ours['excess_bp_rp'] - truth):.4f} mag; the peer's is "
+        f"{rms(peer['excess_bp_rp'] - truth):.4f}. Our d_P is exact; the peer's is too large for "
+        f"{np.mean(peer['d_p'] > 1.000001 * ours['d_p']):.0%} of the stars. It gives no errors."
+    )
