@@ -147,7 +147,7 @@ def predict_files(
             closing(_rows(inputs, workers, kept, summary, advance)) as rows,
         ):
             written = write_table(output, rows, metadata=metadata, overwrite=overwrite, rows=total)
-        params = {}
+        params: dict[str, str] = {}
         for number, (source, digest) in enumerate(zip(inputs, digests.result(), strict=True), 1):
             params |= {f"input_{number}": str(source.path.resolve()), f"input_{number}_sha256": digest}
         statuses = {f"status_{status}": count for status, count in summary.statuses.items()}

@@ -78,7 +78,7 @@ def _versions(store: Store, name: str) -> tuple[dict[int, str], dict[str, int]]:
     if not store.database:
         found = store.client.search_model_versions(f"name = '{name}'")
         aliases = store.client.get_registered_model(name).aliases if found else {}
-        return {int(version.version): version.source for version in found}, aliases
+        return {int(version.version): str(version.source) for version in found}, aliases
     with transaction(store.database) as connection:
         locations = connection.execute(
             "SELECT version, coalesce(storage_location, source) FROM model_versions "

@@ -23,6 +23,7 @@ from tasks.inference.storage import MODEL_FORMAT, StoredModel, save_model
 
 REQUIREMENTS = ("mlflow", "numba", "numpy", "pandas", "pyarrow", "scipy")
 EXAMPLE_ROWS = 3
+USUAL_APERTURE = "APER_6_0"  # declared for a model whose training catalog named none
 
 
 def package(stored: StoredModel, example: pa.Table | None, folder: Path) -> None:
@@ -76,7 +77,7 @@ def _input_names(stored: StoredModel) -> list[str]:
     quantities = [*(needs.bands or ()), *needs.required, *needs.optional]
     values, errors = list(quantities), []
     for layout in (layout for family in layouts.FAMILIES for layout in family.layouts):
-        if layout.aperture in (None, stored.mapping.aperture):
+        if layout.aperture in (None, stored.mapping.aperture or USUAL_APERTURE):
             for name in quantities:
                 values += [source.columns[0] for source in layout.values.get(name, ())]
                 errors += [column for source in layout.errors.get(name, ()) for column in source.columns]
@@ -93,7 +94,7 @@ def _input_names(stored: StoredModel) -> list[str]:
         *(name.upper() for name in (*others, *needs.required, *needs.optional)),
         *(pattern.format(name) for name in values for pattern in patterns),
     ]
-    return list(dict.fromkeys(names))
+    return list(dict.fromkeys([*names, *map(str.lower, names)]))
 
 
 def _add_example(example: pa.Table, folder: Path) -> None:

@@ -113,9 +113,6 @@ def _create_version(
     with tempfile.TemporaryDirectory() as folder:
         package(stored, example, Path(folder, MODEL_FOLDER))
         run.log_folder(Path(folder))
-    store.experiment_id(
-        "predictions"
-    )  # made now, so that the first prediction starts as quickly as later ones
     gives = ", ".join(column.name for column in stored.model.outputs)
     origin = "simulated" if stored.simulated else "observed"
     with store.lock:

@@ -54,10 +54,7 @@ class Guard:
         if (request.method, request.scope["path"]) == ("POST", "/invocations"):
             body = exact_json(await _read_body(request), request.headers.get("content-type", ""))
         status, reply = await self._forward(request.scope, body)
-        if reply.startswith(b"{"):
-            answer = json.loads(reply)
-        else:
-            answer = {"message": reply.decode().strip() or "ok"}
+        answer = json.loads(reply) if reply.startswith(b"{") else {"message": reply.decode().strip() or "ok"}
         if "message" in answer:
             # MLflow quotes the whole request around the cause.
             cause = answer["message"].rpartition("\nError: ")[2].partition("\nInput: ")[0]

@@ -1,6 +1,7 @@
 """MLflow's UI for a store on disk. `mlflow ui` would start sixteen processes and take much longer."""
 
 import os
+import warnings
 from pathlib import Path
 
 from starlette.types import ASGIApp
@@ -18,6 +19,7 @@ def ui_app(database: Path) -> ASGIApp:
         _MLFLOW_SGI_NAME="uvicorn",
         MLFLOW_SERVER_ENABLE_JOB_EXECUTION="false",
     )
+    warnings.filterwarnings("ignore", "starlette.middleware.wsgi is deprecated")
     from mlflow.server.fastapi_app import app
     from mlflow.server.handlers import initialize_backend_stores
 

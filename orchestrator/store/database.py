@@ -11,6 +11,7 @@ from importlib.metadata import version
 from pathlib import Path
 from urllib.parse import quote, unquote
 
+from orchestrator.store.experiments import EXPERIMENTS, experiment_tags
 from tasks.inference.errors import InputError
 
 STORE_FORMAT = 1
@@ -111,6 +112,7 @@ def _upgrade(database: Path, revision: str | None) -> str:
 
 def _migrate(database: Path) -> None:
     """MLflow's migrations are not transactional, so they run on a copy that then replaces the database."""
+    from mlflow.entities import ExperimentTag
     from mlflow.store.db.utils import _initialize_tables
     from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
     from sqlalchemy import create_engine
@@ -123,8 +125,12 @@ def _migrate(database: Path) -> None:
     engine = create_engine(sqlite_uri(draft))
     _initialize_tables(engine)
     engine.dispose()
-    # This makes the default experiment, whose artifacts would otherwise follow the working directory.
-    SqlAlchemyStore(sqlite_uri(draft), artifact_root(database)).engine.dispose()
+    # Opening it makes the default experiment, whose artifacts would otherwise follow the working directory.
+    tracking = SqlAlchemyStore(sqlite_uri(draft), artifact_root(database))
+    for name in () if database.exists() else EXPERIMENTS:
+        tags = [ExperimentTag(key, value) for key, value in experiment_tags(name).items()]
+        tracking.create_experiment(name, f"{artifact_root(database)}/{name}", tags)
+    tracking.engine.dispose()
     draft.replace(database)
 
 

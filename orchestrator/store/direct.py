@@ -18,8 +18,8 @@ class DirectRun(OpenRun):
         self._database = database
         with transaction(database) as connection:
             connection.execute(
-                "INSERT INTO runs (run_uuid, name, source_type, source_name, entry_point_name, user_id, status,"
-                " start_time, source_version, lifecycle_stage, artifact_uri, experiment_id) "
+                "INSERT INTO runs (run_uuid, name, source_type, source_name, entry_point_name, user_id,"
+                " status, start_time, source_version, lifecycle_stage, artifact_uri, experiment_id) "
                 "SELECT :id, :name, 'UNKNOWN', '', '', 'unknown', 'RUNNING', :now, '', 'active',"
                 " artifact_location || '/' || :id || '/artifacts', experiment_id "
                 "FROM experiments WHERE experiment_id = :experiment",

@@ -17,6 +17,7 @@ from filelock import FileLock, Timeout
 from orchestrator.store import tags as tag
 from orchestrator.store.database import artifact_root, local_path, make_ready, sqlite_uri, transaction
 from orchestrator.store.direct import DirectRun
+from orchestrator.store.experiments import experiment_tags
 from orchestrator.store.runs import OpenRun, Run, Values, as_text
 from tasks.inference.errors import InputError
 
@@ -24,13 +25,6 @@ if TYPE_CHECKING:
     import mlflow.entities
     from mlflow import MlflowClient
 
-EXPERIMENTS = {
-    "parameters": "Effective temperature, surface gravity and metallicity from photometry.",
-    "colors": "Intrinsic colors and color excesses from stellar parameters.",
-    "catalogs": "Training samples matched from archive downloads.",
-    "predictions": "Catalogs written by registered models.",
-    "analyses": "Comparisons of catalogs, and extinction-law maps.",
-}
 UNFINISHED = "The command ended before this run did."
 
 
@@ -186,11 +180,6 @@ class Store:
             if (info.status, info.lifecycle_stage) == ("RUNNING", "active"):
                 self.client.set_tag(run_id, tag.FAILURE, UNFINISHED)
                 self.client.set_terminated(run_id, "KILLED")
-
-
-def experiment_tags(name: str) -> dict[str, str]:
-    # Without its kind, the UI opens an experiment on the pages for language models.
-    return {tag.DESCRIPTION: EXPERIMENTS[name], "mlflow.experimentKind": "custom_model_development"}
 
 
 def open_store(location: str | Path | None = None, *, create: bool = True) -> Store:

@@ -1,6 +1,7 @@
 """The kinds of column that every format can hold: numbers, booleans, text, and arrays of numbers."""
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from tasks.inference.errors import InputError
 from tasks.inference.fields import note
@@ -43,6 +44,15 @@ def element_name(kind: pa.DataType) -> str:
     if is_text(kind):
         return "string"
     return {"float": "float32", "double": "float64"}.get(str(kind), str(kind))
+
+
+def widest(column: pa.ChunkedArray) -> int:
+    """The most bytes of text, or elements of an array, in any cell. At least one."""
+    if pa.types.is_dictionary(column.type):
+        column = pa.chunked_array([chunk.dictionary for chunk in column.chunks], pa.string())
+    if is_text(column.type):
+        return pc.max(pc.binary_length(column)).as_py() or 1
+    return (pc.max(pc.list_value_length(column)).as_py() or 1) if is_array(column.type) else 1
 
 
 def astropy_column(field: pa.Field) -> dict[str, str]:

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from tasks.inference.errors import InputError
 from tasks.inference.fields import note
-from tasks.outputs.cells import element_name, is_array, is_text
+from tasks.outputs.cells import element_name, is_array, is_text, widest
 from tasks.outputs.files import Contents, Sink
 
 BLOCK_BYTES = 2880
@@ -54,18 +54,10 @@ def write_fits(sink: Sink, contents: Contents) -> None:
             for batch in contents.batches:
                 writer.write_table(batch)
                 rows += batch.num_rows
-                widths = {name: max(width, _widest(batch[name])) for name, width in widths.items()}
+                widths = {name: max(width, widest(batch[name])) for name, width in widths.items()}
         spool.seek(0)
         batches = (pa.Table.from_batches([batch]) for batch in pa.ipc.open_stream(spool))
         _write(sink, replace(contents, batches=batches, rows=rows), widths)
-
-
-def _widest(column: pa.ChunkedArray) -> int:
-    if pa.types.is_dictionary(column.type):
-        column = pa.chunked_array([chunk.dictionary for chunk in column.chunks], pa.string())
-    if is_text(column.type):
-        return pc.max(pc.binary_length(column)).as_py() or 1
-    return (pc.max(pc.list_value_length(column)).as_py() or 1) if is_array(column.type) else 1
 
 
 def _write(sink: Sink, contents: Contents, widths: Mapping[str, int]) -> None:

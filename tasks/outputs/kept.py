@@ -73,7 +73,17 @@ def _common_type(kinds: Sequence[pa.DataType]) -> pa.DataType:
 
 
 def _as_type(column: pa.ChunkedArray, field: pa.Field) -> pa.ChunkedArray:
-    try:
-        return column if column.type == field.type else column.cast(field.type)
-    except pa.ArrowException as error:
-        raise InputError(f"The column {field.name!r} cannot be kept as {field.type}: {error}") from None
+    if (
+        column.type != field.type
+        and field.type != pa.string()
+        and _family(column.type) != _family(field.type)
+    ):
+        raise InputError(
+            f"The column {field.name!r} begins as {field.type} and later holds {column.type}, so it "
+            "cannot be kept. Give all its cells one form, or convert the file to FITS or Parquet."
+        )
+    return column.cast(field.type)
+
+
+def _family(kind: pa.DataType) -> str:
+    return "integer" if pa.types.is_integer(kind) else "float" if pa.types.is_floating(kind) else "other"
