@@ -89,8 +89,14 @@ def connect(address: str | None = None, cpus: int | None = None) -> Iterator[Clu
 def _start_locally(cpus: int) -> Iterator[None]:
     memory = usable_memory()
     parent = tempfile.gettempdir() if len(tempfile.gettempdir()) <= LONGEST_TEMP_PATH else "/tmp"
-    # A token of its own keeps other users of the machine out, and nothing is written to the home folder.
-    environment = {**ONE_THREAD, "RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
+    environment = {
+        **ONE_THREAD,
+        # A token of its own keeps other users of the machine out, and nothing is written to the home folder.
+        "RAY_AUTH_MODE": "token",
+        "RAY_AUTH_TOKEN": secrets.token_hex(32),
+        # At Ray's default of 15, the workers all but stop whenever anything else runs.
+        "RAY_worker_niceness": "0",
+    }
     earlier = set(psutil.Process().children(recursive=True))
     with (
         tempfile.TemporaryDirectory(prefix="starchoir-", dir=parent, ignore_cleanup_errors=True) as folder,

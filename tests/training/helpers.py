@@ -49,7 +49,7 @@ def start(arguments, *, inside=None, wrapper=(), environment=None):
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
-        start_new_session=True,
+        process_group=0,
     )
 
 
@@ -60,7 +60,7 @@ def finish(process, status=0):
         if process.poll() is None:
             process.kill()
     assert process.returncode == status, output
-    assert "Traceback" not in output
+    assert "Traceback" not in output, output
     return output
 
 
@@ -69,7 +69,7 @@ def wait_until(condition, process=None):
     while not (found := condition()):
         assert process is None or process.poll() is None, process.communicate()[0]
         assert time.monotonic() < deadline
-        time.sleep(0.02)
+        time.sleep(0.1)
     return found
 
 
