@@ -5,7 +5,7 @@ One preconditioner serves every fit to similar data: the folds of a trial, or th
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.linalg import blas, cholesky, solve_triangular
@@ -28,6 +28,13 @@ ROWS_PER_LANDMARK = 24  # in the preconditioner's sample
 FIRST_COUNT, FIRST_COUNT_IF_LARGE, LARGE_ROWS = 512, 256, 50_000
 MAX_COUNT = 8192
 WORTHWHILE_GAIN = 0.005  # twice the landmarks must lower the validation RMSE by this share
+
+
+class _Point(NamedTuple):
+    coefficients: np.ndarray
+    fitted: np.ndarray
+    value: float
+    gradient: np.ndarray  # whitened by the preconditioner
 
 
 @dataclass(frozen=True)
@@ -131,46 +138,46 @@ class LandmarkSolver:
             yield self._solve(block, target)[1]
 
     def _solve(self, block: KernelBlock, target: Target) -> tuple[np.ndarray, Fit]:
-        passes = 0
-
-        def evaluate(coefficients: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
-            nonlocal passes
-            passes += 1
-            loss, gradient, fitted = block.sweep(
-                coefficients, target.y, target.weights, target.epsilon, self.smoothing
-            )
-            penalty = np.append(blas.dsymv(1.0, self.gram.T, coefficients[:-1]), 0)
-            whitened = blas.dtrsv(self.factor, target.c * gradient + penalty, trans=1)
-            return target.c * loss + 0.5 * coefficients @ penalty, whitened, fitted
-
-        coefficients = self.start
-        first_value, gradient, fitted = evaluate(coefficients)
+        origin = np.zeros_like(self.start)
+        first = best = self._evaluate(block, target, self.start, _Point(origin, np.zeros(1), np.inf, origin))
+        passes = 1
         # In units of the first gradient, the unit step with which L-BFGS begins is a Newton step.
-        unit = float(np.linalg.norm(gradient))
-        enough = self.tolerance * min(self.noise, unit)
+        unit = float(np.linalg.norm(first.gradient))
 
         def objective(step: np.ndarray) -> tuple[float, np.ndarray]:
-            nonlocal coefficients, gradient, fitted
-            value = first_value
+            nonlocal best, passes
+            point = first
             if step.any():
-                coefficients = self.start + blas.dtrsv(self.factor, unit * step)
-                value, gradient, fitted = evaluate(coefficients)
-            return (value - first_value) / unit**2, gradient / unit
+                point = self._evaluate(block, target, self.start + blas.dtrsv(self.factor, unit * step), best)
+                best, passes = min(point, best, key=lambda each: each.value), passes + 1
+            return (point.value - first.value) / unit**2, point.gradient / unit
 
         def stop_when_close(_: np.ndarray) -> None:
-            if np.linalg.norm(gradient) <= enough:
+            if np.linalg.norm(best.gradient) <= self.tolerance * min(self.noise, unit):
                 raise StopIteration
 
         if unit > 0:
-            options = {"maxfun": MAX_PASSES, "maxiter": MAX_PASSES, "ftol": 0, "gtol": 0, "maxcor": 20}
-            origin = np.zeros_like(self.start)
+            options = {"maxfun": MAX_PASSES, "ftol": 0, "gtol": 0, "maxcor": 20, "maxls": 10}
             minimize(
                 objective, origin, jac=True, method="L-BFGS-B", callback=stop_when_close, options=options
             )
-        expansion = Expansion(
-            self.landmarks.points, coefficients[:-1, None].astype(np.float32), coefficients[-1:]
+        beta, intercept = best.coefficients[:-1, None].astype(np.float32), best.coefficients[-1:]
+        return best.coefficients, Fit(Expansion(self.landmarks.points, beta, intercept), best.fitted, passes)
+
+    def _evaluate(self, block: KernelBlock, target: Target, coefficients: np.ndarray, near: _Point) -> _Point:
+        # Only the step from a point nearby goes through float32, so rounding shrinks as the steps do.
+        loss, gradient, change = block.sweep(
+            coefficients - near.coefficients,
+            target.y - near.fitted,
+            target.weights,
+            target.epsilon,
+            self.smoothing,
         )
-        return coefficients, Fit(expansion, fitted, passes)
+        penalty = np.append(blas.dsymv(1.0, self.gram.T, coefficients[:-1]), 0)
+        whitened = blas.dtrsv(self.factor, target.c * gradient + penalty, trans=1)
+        return _Point(
+            coefficients, near.fitted + change, target.c * loss + 0.5 * coefficients @ penalty, whitened
+        )
 
 
 def _expected_curvature(
