@@ -1,6 +1,7 @@
 """The two training jobs: `tune` searches, and `ensemble` searches if need be, trains and registers."""
 
 import importlib
+import logging
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -67,15 +68,17 @@ def _session(request: Request, searches: Sequence[Search]) -> Iterator[tuple[Sto
     with connect(request.address, request.cpus) as cluster, threadpool_limits(1):
         # The workers import the science while this process imports MLflow.
         cluster.preload(*searches[0].pipeline.worker_modules)
-        store = open_store(request.store)
         from mlflow.exceptions import MlflowException
+        from sqlalchemy.exc import SQLAlchemyError
 
+        # MLflow would log a traceback for each error that it also raises.
+        logging.getLogger("mlflow").setLevel(logging.CRITICAL)
         try:
-            yield store, cluster
-        except (MlflowException, OSError) as error:
-            reason = str(error).strip().partition("\n")[0]
+            yield open_store(request.store), cluster
+        except (MlflowException, SQLAlchemyError, OSError) as error:
+            reason = str(error).strip().partition("\n")[0].rstrip(".")
             raise StarchoirError(
-                f"Cannot write to the store {store}: {reason} "
+                f"Cannot record the run: {reason}. "
                 "Finished trials and members are kept, and the same command goes on from them."
             ) from None
 
