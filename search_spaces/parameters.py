@@ -42,9 +42,11 @@ def starts(recipe: str, label: str) -> list[dict[str, Any]]:
     if recipe == "paper":
         return [paper]
     as_published = {"features": "magnitudes", "c": 1.0, "epsilon": 0.1, "trend": False, "weight_power": 0.0}
+    plain = GOOD_START | {"features": "error_aware", "trend": False, "weight_power": 0.1}
     return [
         GOOD_START,
         GOOD_START | as_published | paper,
-        GOOD_START | {"features": "error_aware"},
-        GOOD_START | {"features": "error_aware", "color_floor": 0.01, "kernel_scale": 1.0, "c": 4.0},
+        plain | {"color_floor": 0.1, "epsilon": 0.15},  # for noisy photometry
+        plain,
+        plain | {"color_floor": 0.01, "kernel_scale": 1.0, "c": 4.0},  # for precise photometry
     ]
