@@ -1,0 +1,77 @@
+"""Times starchoir beside its best alternatives, and prints a Markdown table. Run nothing else meanwhile."""
+
+import argparse
+import importlib
+import os
+import tempfile
+from pathlib import Path
+
+from benchmarks.harness import Measurement, Row, Workspace
+
+JOBS = (
+    "parameters",
+    "solver",
+    "colors",
+    "extinction_map",
+    "crossmatch",
+    "serving",
+    "scaling",
+    "parameters_growth",
+    "parameters_long_search",
+)
+HEADER = ("Job", "starchoir", "Peer", "Peer's cost", "Ratio", "Target", "Notes")
+
+
+def _cost(measurement: Measurement) -> str:
+    seconds = measurement.seconds
+    size, unit = next((s, u) for s, u in ((3600, "h"), (1, "s"), (1e-3, "ms")) if seconds >= s or u == "ms")
+    return f"{seconds / size:,.1f} {unit}, {measurement.peak_gb:.2f} GB"
+
+
+def _cells(row: Row) -> tuple[str, ...]:
+    ratio = f"{row.peer.seconds / row.ours.seconds:,.1f}x" if row.peer else ""
+    return (
+        row.job,
+        _cost(row.ours),
+        row.peer_name,
+        _cost(row.peer) if row.peer else "",
+        ratio,
+        row.target,
+        row.note,
+    )
+
+
+def _print(cells: tuple[str, ...]) -> None:
+    print("|", " | ".join(cells), "|", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("--jobs", nargs="+", choices=JOBS, default=JOBS, metavar="JOB", help=", ".join(JOBS))
+    parser.add_argument("--quick", action="store_true", help="simulated catalogs of a 25th of the size")
+    parser.add_argument(
+        "--parameters", type=Path, metavar="FILE", help="a training catalog (default: simulated)"
+    )
+    parser.add_argument("--colors", type=Path, metavar="FILE", help="a training catalog (default: simulated)")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument(
+        "--folder", type=Path, help="keep the files here, and reuse its searches and exact fits"
+    )
+    args = parser.parse_args()
+    # Where these are set, they halve the speed of float32 products on both sides.
+    for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
+        os.environ.pop(name, None)
+
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = (args.folder or Path(scratch)).resolve()
+        folder.mkdir(parents=True, exist_ok=True)
+        workspace = Workspace(folder, args.quick, args.seed, args.parameters, args.colors)
+        _print(HEADER)
+        _print(("---",) * len(HEADER))
+        for job in args.jobs:
+            for row in importlib.import_module(f"benchmarks.{job}").run(workspace):
+                _print(_cells(row))
+
+
+if __name__ == "__main__":
+    main()

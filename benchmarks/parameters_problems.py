@@ -1,0 +1,115 @@
+"""The paper-sized sample, its search, and single regression problems that any solver can be given."""
+
+import functools
+import json
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from benchmarks.catalogs import simulated
+from benchmarks.harness import STARCHOIR, Measurement, Workspace, measure
+from orchestrator.pipelines.parameters import ParametersPipeline, Request
+from orchestrator.search.runs import RECORD
+from orchestrator.store import open_store, tags
+from search_spaces.parameters import starts
+from tasks.parameters.ensemble import member_seed
+from tasks.parameters.features import fit_features
+from tasks.parameters.hyperparameters import Hyperparameters
+from tasks.parameters.problem import error_weights, fit_scaling, perturbed_points
+from tasks.parameters.sample import Sample
+
+CATALOG_ROWS = 279_702
+DRAWS = 7
+PEER = "scikit-learn-intelex"
+
+
+@dataclass(frozen=True)
+class ExactFit:
+    fit_seconds: float
+    stars_per_second: float
+    rmse: float
+    peak_gb: float
+
+
+def catalog(workspace: Workspace) -> Path:
+    return workspace.parameters_catalog or simulated(
+        workspace, "parameters", workspace.rows(CATALOG_ROWS), "parquet"
+    )
+
+
+def command(workspace: Workspace, name: str, *options: object, store: str = "mlruns") -> Measurement:
+    common = ("--data", catalog(workspace), "--seed", workspace.seed, "--store", workspace.folder / store)
+    return measure(STARCHOIR, name, "parameters", *common, *options)
+
+
+@functools.cache
+def sample(workspace: Workspace, recipe: str) -> Sample:
+    return ParametersPipeline(Request(data=[catalog(workspace)], recipe=recipe, seed=workspace.seed)).sample
+
+
+@functools.cache
+def search(workspace: Workspace) -> Measurement:
+    # This compiles the kernels and makes the store, which a user pays for once.
+    measure(
+        STARCHOIR,
+        "ensemble",
+        "parameters",
+        "--trials",
+        0,
+        "--members",
+        2,
+        "--store",
+        workspace.folder / "mlruns",
+    )
+    return command(workspace, "tune")
+
+
+def winner(workspace: Workspace, label: str, store: str = "mlruns") -> dict[str, Any]:
+    """The record of the newest search's best trial."""
+    runs = open_store(workspace.folder / store).find_runs({tags.WINNER: "true", tags.LABEL: label})
+    return json.loads(next(runs).data.tags[RECORD])
+
+
+def problem(workspace: Workspace, recipe: str, label: str) -> Path:
+    """Several members' draws and the blind stars: at the paper's fixed scale, or as tuned for `best`."""
+    path = workspace.folder / f"problem-{recipe}-{label}.npz"
+    if path.exists():
+        return path
+    if recipe == "best":
+        search(workspace)
+    values = starts(recipe, label)[0] if recipe == "paper" else winner(workspace, label)["hyperparameters"]
+    chosen, training, blind = (
+        Hyperparameters(**values),
+        sample(workspace, recipe).training,
+        sample(workspace, recipe).blind,
+    )
+    features, x = fit_features(training, chosen)
+    weights = error_weights(training, label, chosen.weight_power)
+    scaling = fit_scaling(x, training.labels[label], weights, chosen)
+    seeds = (member_seed(workspace.seed, label, index) for index in range(DRAWS))
+    draws = [perturbed_points(training, label, features, seed) for seed in seeds]
+    blind_x = features(training.photometry.measure(blind))
+    np.savez(
+        path,
+        x=[points for points, _ in draws],
+        y=[scaling.target(*draw, weights).y for draw in draws],
+        weights=weights,
+        c=scaling.c,
+        epsilon=scaling.epsilon,
+        unit=scaling.unit,
+        blind_x=blind_x,
+        blind_y=scaling.target(blind_x, blind[label], weights).y,
+    )
+    return path
+
+
+def exact_fit(path: Path, library: str = "intelex", rows: int = sys.maxsize) -> ExactFit:
+    """One member by an exact solver. It takes minutes, so the workspace keeps the result."""
+    kept = path.with_suffix(f".{library}-{rows}.json")
+    if not kept.exists():
+        run = measure(sys.executable, "-m", "benchmarks.peers.exact_svr", path, library, rows)
+        kept.write_text(json.dumps(json.loads(run.output.splitlines()[-1]) | {"peak_gb": run.peak_gb}))
+    return ExactFit(**json.loads(kept.read_text()))

@@ -1,0 +1,84 @@
+"""The landmark solver alone, on the very problems that the exact solver is given."""
+
+import json
+import sys
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from benchmarks import parameters_problems as problems
+from benchmarks.harness import Measurement, Row, Workspace, measure
+from tasks.inference.parameters.model import LABELS
+from tasks.parameters.settings import MEMBERS
+from tasks.solvers.interface import Target
+from tasks.solvers.landmark import LandmarkSolver
+from tasks.statistics import rms
+
+TIGHT_TOLERANCE = 5e-4
+
+
+def run(workspace: Workspace) -> Iterator[Row]:
+    for label in LABELS:
+        yield _compare(workspace, "paper", label, "the paper's scale on magnitudes", "30x, RMSE within 3%")
+    # log g gains the most from more landmarks, and each exact fit takes minutes.
+    yield _compare(workspace, "best", "logg", "tuned features and settings", "300x, RMSE within 1%")
+
+
+def _compare(workspace: Workspace, recipe: str, label: str, title: str, target: str) -> Row:
+    path = problems.problem(workspace, recipe, label)
+    run = measure(sys.executable, "-m", __name__, path, recipe)
+    ours, exact = json.loads(run.output.splitlines()[-1]), problems.exact_fit(path)
+    note = (
+        f"{ours['landmarks']:,} landmarks in {ours['setup']:.1f} s, then {ours['member']:.2f} s a member; the peer "
+        f"took {exact.fit_seconds:.0f} s for one. Both are multiplied. Blind RMSE of one draw: {ours['rmse']:.4g} "
+        f"against {exact.rmse:.4g} ({ours['rmse'] / exact.rmse - 1:+.1%})."
+    )
+    if "spread" in ours:
+        note += f" The median spread is {ours['spread'] - 1:+.1%} from that at a hundredth of the tolerance."
+    return Row(
+        f"The solver alone, {MEMBERS} members of {label}, {title}",
+        Measurement(ours["setup"] + MEMBERS * ours["member"], run.peak_gb),
+        Measurement(MEMBERS * exact.fit_seconds, exact.peak_gb),
+        problems.PEER,
+        target,
+        note,
+    )
+
+
+def main(path: str, recipe: str) -> None:
+    problem = dict(np.load(path))
+    x, weights = problem["x"], problem["weights"]
+    targets = [Target(y, weights, float(problem["c"]), float(problem["epsilon"])) for y in problem["y"]]
+
+    def members(solver: LandmarkSolver) -> np.ndarray:
+        def member(index: int) -> np.ndarray:
+            return next(solver.fit_each(x[index], [targets[index]])).expansion(problem["blind_x"])[:, 0]
+
+        with threadpool_limits(1), ThreadPoolExecutor(2) as pool:
+            return np.array(list(pool.map(member, range(len(x) - 1))))
+
+    # As in the ensemble, the landmarks and the start come from a draw that is no member's.
+    began, held = time.perf_counter(), np.arange(len(weights)) % 10 == 0
+    solver, fit = LandmarkSolver.select(
+        x[-1], replace(targets[-1], weights=weights * ~held), weights * held, 0
+    )
+    solver, ready = solver.starting_from(fit), time.perf_counter()
+    estimates = members(solver)
+    result = {
+        "landmarks": len(solver.landmarks),
+        "setup": ready - began,
+        "member": (time.perf_counter() - ready) / len(estimates),
+        "rmse": float(problem["unit"]) * rms(estimates[0] - problem["blind_y"]),
+    }
+    if recipe == "best":
+        tight = members(replace(solver, tolerance=TIGHT_TOLERANCE))
+        result["spread"] = float(np.median(estimates.std(axis=0)) / np.median(tight.std(axis=0)))
+    print(json.dumps(result))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
