@@ -71,5 +71,5 @@ def _against_libsvm(workspace: Workspace, job: str, ours: Measurement, rows: int
     part = min(rows, LIBSVM_ROWS // (4 if workspace.quick else 1))
     fit = problems.exact_fit(problems.problem(workspace, "paper", "teff"), "libsvm", part)
     seconds = len(LABELS) * MEMBERS * fit.fit_seconds * np.square(rows / part) / 2
-    note = f"One teff member on {part:,} stars took {fit.fit_seconds:.1f} s; scaled by rows squared, two at a time."
+    note = f"One member on {part:,} stars took {fit.fit_seconds:.1f} s; times rows squared, two at a time."
     return Row(job, ours, Measurement(seconds, fit.peak_gb), "libsvm, the paper's recipe", note=note)

@@ -106,7 +106,8 @@ def print_accuracy(name: str, splits: list[Columns]) -> None:
         rows.append([f"within 1, 2 err: {group}", *shares])
     console.table(f"{name}: {len(complete):,} blind stars in {len(splits)} splits", ["", *LABELS], rows)
     console.say(
-        f"RMSEs are of the {complete.mean():.1%} with every band. {stars['in_domain'].mean():.1%} are in domain. "
+        f"RMSEs are of the {complete.mean():.1%} with every band. {stars['in_domain'].mean():.1%} are "
+        "in domain. "
         f"{np.isfinite(stars['without blue'][0]).mean():.1%} get an estimate without the three bluest bands."
     )
 

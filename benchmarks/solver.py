@@ -33,9 +33,9 @@ def _compare(workspace: Workspace, recipe: str, label: str, title: str, target: 
     run = measure(sys.executable, "-m", __name__, path, recipe)
     ours, exact = json.loads(run.output.splitlines()[-1]), problems.exact_fit(path)
     note = (
-        f"{ours['landmarks']:,} landmarks in {ours['setup']:.1f} s, then {ours['member']:.2f} s a member; the peer "
-        f"took {exact.fit_seconds:.0f} s for one. Both are multiplied. Blind RMSE of one draw: {ours['rmse']:.4g} "
-        f"against {exact.rmse:.4g} ({ours['rmse'] / exact.rmse - 1:+.1%})."
+        f"{ours['landmarks']:,} landmarks in {ours['setup']:.1f} s, then {ours['member']:.2f} s a member; "
+        f"the peer took {exact.fit_seconds:.0f} s for one. Both are multiplied. Blind RMSE of one draw: "
+        f"{ours['rmse']:.4g} against {exact.rmse:.4g} ({ours['rmse'] / exact.rmse - 1:+.1%})."
     )
     if "spread" in ours:
         note += f" The median spread is {ours['spread'] - 1:+.1%} from that at a hundredth of the tolerance."

@@ -14,7 +14,6 @@ FEATURE_VERSION = 1
 
 # The error-aware feature sets, by their prior's number of Gaussians and its noise floor in magnitudes.
 PRIORS = {"error_aware": (1, 0.003), "error_aware_mixture": (6, 0.012)}
-FEATURE_SETS = ("magnitudes", "adjacent_colors", "first_band_colors", *PRIORS)
 
 
 @functools.lru_cache(maxsize=len(PRIORS))

@@ -72,7 +72,7 @@ def build_sample(
     fewest = settings.min_bands or min(len(bands), max(3, -(-len(bands) // 3)))
     if fewest > len(bands):
         raise InputError(f"min_bands must be at most the {len(bands)} bands but got {fewest}.")
-    present = sum(np.isfinite(stars[band]) for band in bands)
+    present = np.isfinite([stars[band] for band in bands]).sum(axis=0)
     if not len(stars["star"]):
         raise InputError("The catalog has no rows.")
 

@@ -4,7 +4,6 @@ from sklearn.svm import SVR
 
 from search_spaces.parameters import SPACES, starts
 from tasks.parameters.cross_validation import fold_scores
-from tasks.parameters.features import FEATURE_SETS
 from tasks.parameters.sample import build_sample
 from tasks.parameters.settings import ParametersSettings
 from tasks.simulation.parameters import BANDS
@@ -28,9 +27,8 @@ def test_the_paper_recipe_scores_as_libsvm_with_fitrsvms_settings(training, solv
     np.testing.assert_allclose(scores, expected, rtol=tolerance)
 
 
-@pytest.mark.parametrize("features", FEATURE_SETS)
+@pytest.mark.parametrize("features", SPACES["best"]["features"].choices)
 def test_every_searched_feature_set_learns_the_temperature(training, features):
-    assert features in SPACES["best"]["features"].choices
     chosen = starts("best", "teff")[0] | {"features": features}
     assert (
         np.mean(list(fold_scores(training, "teff", chosen, "landmark", 0)))

@@ -5,8 +5,8 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numba import float32, int32, njit
-from numba.extending import intrinsic
+from numba import njit
+from numpy import float32, int32
 
 # Beyond this squared distance the kernel (under 1e-6) is exactly 0, so a solver can skip far landmarks.
 CUTOFF = 14.0
@@ -43,14 +43,6 @@ def padded(x: np.ndarray) -> np.ndarray:
     return points
 
 
-@intrinsic
-def _float_from_bits(typing_context: Any, bits: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.bitcast(arguments[0], context.get_value_type(float32))
-
-    return float32(int32), generate
-
-
 @njit(inline="always", fastmath={"contract"})
 def _exp_of_minus(distance2: Any) -> Any:
     """exp(-x) to float32 accuracy, in a form that vectorizes, which a call to libm does not."""
@@ -63,7 +55,7 @@ def _exp_of_minus(distance2: Any) -> Any:
     series = float32(1 / 6) + r * series
     series = float32(1 / 2) + r * series
     series = float32(1) + r * (float32(1) + r * series)
-    value = series * _float_from_bits(int32((int32(127) - halvings) << int32(23)))
+    value = series * int32((int32(127) - halvings) << int32(23)).view(float32)  # times 2^-halvings
     return value if distance2 < float32(CUTOFF) else float32(0)
 
 
