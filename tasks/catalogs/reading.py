@@ -3,18 +3,21 @@
 import contextlib
 import functools
 import re
-import zlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from tasks.catalogs import limits
 from tasks.catalogs.formats.base import Reader, concatenate, open_bytes
+from tasks.inference.columns.cells import is_array
 from tasks.inference.errors import InputError
 
 Paths = str | Path | Sequence[str | Path]
 
+# In Parquet and HDF5, astropy writes a blank as any number, and marks it in a column with this suffix.
+_MASK = ".mask"
 _UNREADABLE = {
     b"PK\x03\x04": "It is a zip archive or a spreadsheet. Unpack it, or save it as CSV.",
     b"\xd0\xcf\x11\xe0": "It is a spreadsheet. Save it as CSV.",
@@ -96,12 +99,24 @@ def _pieces(path: Path, columns: Sequence[str] | None) -> Iterator[pa.Table]:
             raise InputError(f"Missing columns: {', '.join(missing)}.")
         chosen = pa.schema([schema.field(name) for name in columns], schema.metadata)
         empty = True
-        for piece in reader.pieces(columns):
+        masks = {name: name + _MASK for name in columns if name + _MASK in schema.names}
+        for stored in reader.pieces(list(dict.fromkeys([*columns, *masks.values()]))):
+            piece = stored.select(columns)
+            for name, mask in masks.items():
+                piece = piece.set_column(columns.index(name), name, _masked(stored[name], stored[mask]))
             fields = [field.with_type(kind) for field, kind in zip(chosen, piece.schema.types, strict=True)]
             yield pa.Table.from_arrays(piece.columns, schema=pa.schema(fields, schema.metadata))
             empty = False
         if empty:
             yield chosen.empty_table()
+
+
+def _masked(column: pa.ChunkedArray, mask: pa.ChunkedArray) -> pa.Array:
+    values, blank = column.combine_chunks(), mask.combine_chunks()
+    if is_array(values.type):
+        elements = pc.if_else(blank.flatten(), None, values.flatten())
+        return pa.FixedSizeListArray.from_arrays(elements, len(values[0]))
+    return pc.if_else(blank.cast(pa.bool_()), None, values)
 
 
 @contextlib.contextmanager
@@ -111,7 +126,9 @@ def _explaining(path: Path) -> Iterator[None]:
             yield
         except FileNotFoundError:
             raise InputError("No such file.") from None
-        except (OSError, EOFError, zlib.error, ValueError, KeyError, TypeError, pa.ArrowException) as error:
+        except InputError:
+            raise
+        except Exception as error:  # the libraries have no common type for a damaged file
             raise InputError(
                 f"It cannot be read, and may be damaged or cut short: {str(error)[:300]}"
             ) from error

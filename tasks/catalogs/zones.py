@@ -70,15 +70,15 @@ class ZoneIndex:
         low, high = low % _RA_STEPS, high % _RA_STEPS
         # A circle across RA = 0 is two runs, and so is a circle across the edge of a zone.
         wraps = np.flatnonzero(low > high)
-        queries, dec = np.r_[queries, queries[wraps]], np.r_[dec, dec[wraps]]
+        queries, dec = np.append(queries, queries[wraps]), np.append(dec, dec[wraps])
         low, high = np.append(low, np.zeros_like(wraps)), np.append(high, high[wraps])
         high[wraps] = _RA_STEPS - 1
         south, north = self._zone(dec - self._reach), self._zone(dec + self._reach)
         spans = np.flatnonzero(north != south)
-        starts = np.searchsorted(self._keys, np.r_[south + low, north[spans] + low[spans]])
-        ends = np.searchsorted(self._keys, np.r_[south + high, north[spans] + high[spans]], "right")
+        starts = np.searchsorted(self._keys, np.append(south + low, north[spans] + low[spans]))
+        ends = np.searchsorted(self._keys, np.append(south + high, north[spans] + high[spans]), "right")
         filled = ends > starts
-        return np.r_[queries, queries[spans]][filled], starts[filled], (ends - starts)[filled]
+        return np.append(queries, queries[spans])[filled], starts[filled], (ends - starts)[filled]
 
     def _pairs(
         self, ra: np.ndarray, dec: np.ndarray, queries: np.ndarray, starts: np.ndarray, counts: np.ndarray

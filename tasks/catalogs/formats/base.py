@@ -58,9 +58,11 @@ def read_bytes(path: Path) -> io.BytesIO:
     return content
 
 
-def seekable(path: Path) -> Path | io.BytesIO:
-    """For the formats that are not read from start to end."""
-    return read_bytes(path) if is_gzipped(path) else path
+def arrow_reader(data: bytes) -> pa.BufferReader:
+    """A copy in Arrow's memory, since an Arrow thread that frees Python's at exit aborts the process."""
+    stream = pa.BufferOutputStream()
+    stream.write(data)
+    return pa.BufferReader(stream.getvalue())
 
 
 def distinct_names(names: Iterable[str]) -> list[str]:

@@ -12,6 +12,7 @@ from tasks.inference.errors import InputError
 ALIGNED = " "  # any run of spaces, as in TOPCAT's ASCII
 _DELIMITERS = ("\t", "|", ";", ",", ALIGNED)
 _SAMPLE_LINES = 60
+_UNIT = re.compile(r"(?i)\[.*\]|\(.*\)|mag|deg|degrees?|k|dex|mas|arcsec|units?|-")
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 
 
@@ -65,6 +66,8 @@ def find_dialect(head: bytes) -> Dialect:
             and not any(_has_number(rows.get(i, [])) for i in range(first, below))
         ):
             first = below + 1
+    if _is_units(rows.get(first, [])):
+        first += 1
     cells = [cell for i, row in rows.items() if i >= first for cell in row if _NUMBER.fullmatch(cell)]
     comma = delimiter != "," and _has_decimal_commas(cells)
     comments = [line for line in lines[:header] if line.startswith("#")]
@@ -121,6 +124,15 @@ def _is_data(row: list[str]) -> bool:
 
 def _has_number(row: list[str]) -> bool:
     return any(map(_NUMBER.fullmatch, row))
+
+
+def _is_units(row: list[str]) -> bool:
+    filled = [cell for cell in row if cell]
+    return (
+        bool(filled)
+        and not _has_number(row)
+        and 2 * sum(map(bool, map(_UNIT.fullmatch, filled))) > len(filled)
+    )
 
 
 def _is_rule(line: str) -> bool:

@@ -8,16 +8,15 @@ import h5py
 import pyarrow as pa
 
 from tasks.catalogs import limits
-from tasks.catalogs.formats.base import distinct_names, from_numpy, seekable, text_metadata
+from tasks.catalogs.formats.base import distinct_names, from_numpy, is_gzipped, read_bytes, text_metadata
 from tasks.inference.errors import InputError
 
 PIECE_BYTES = 2**24
-MASK_SUFFIX = ".mask"  # astropy's name for the mask of a column
 
 
 class Hdf5Reader:
     def __init__(self, path: Path) -> None:
-        file = h5py.File(seekable(path), "r")
+        file = h5py.File(read_bytes(path) if is_gzipped(path) else path, "r")
         datasets: list[h5py.Dataset] = []
         file.visititems(lambda _, item: datasets.append(item) if isinstance(item, h5py.Dataset) else None)
         datasets = [d for d in datasets if d.shape and not d.name.endswith("__table_column_meta__")]
@@ -41,9 +40,8 @@ class Hdf5Reader:
         limits.check_unpacked(self._row_bytes * (self.rows or 0), path.stat().st_size)
         names = distinct_names(name for name, _ in stored)
         self._columns = {name: column for name, (_, column) in zip(names, stored, strict=True)}
-        shown = [name for name in names if not name.endswith(MASK_SUFFIX)]
         metadata = text_metadata({**file.attrs, **datasets[0].attrs})
-        self.schema = self._table(shown, slice(0, 1)).schema.with_metadata(metadata)
+        self.schema = self._table(names, slice(0, 1)).schema.with_metadata(metadata)
 
     def pieces(self, columns: Sequence[str]) -> Iterator[pa.Table]:
         step = PIECE_BYTES // max(self._row_bytes, 1)
@@ -53,8 +51,8 @@ class Hdf5Reader:
     def _table(self, columns: Sequence[str], rows: slice) -> pa.Table:
         table = {}
         for name in columns:
-            values, mask = self._columns[name][rows], self._columns.get(name + MASK_SUFFIX)
+            values = self._columns[name][rows]
             if h5py.check_string_dtype(values.dtype):
                 values = values.astype("S")
-            table[name] = from_numpy(values, None if mask is None else mask[rows])
+            table[name] = from_numpy(values)
         return pa.table(table)

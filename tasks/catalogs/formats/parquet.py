@@ -6,15 +6,16 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from tasks.catalogs.formats.base import distinct_names, seekable, text_metadata
+from tasks.catalogs.formats.base import arrow_reader, distinct_names, is_gzipped, read_bytes, text_metadata
 
 BATCH_ROWS = 65_536
 
 
 class ParquetReader:
     def __init__(self, path: Path) -> None:
+        source = arrow_reader(read_bytes(path).getvalue()) if is_gzipped(path) else path
         # Without a buffer, or with pre-buffering, memory grows with the row groups.
-        self._file = pq.ParquetFile(seekable(path), buffer_size=2**20, pre_buffer=False)
+        self._file = pq.ParquetFile(source, buffer_size=2**20, pre_buffer=False)
         stored = self._file.schema_arrow
         self._stored_names = dict(zip(distinct_names(stored.names), stored.names, strict=True))
         fields = [field.with_name(name) for field, name in zip(stored, self._stored_names, strict=True)]

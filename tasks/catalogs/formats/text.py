@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from tasks.catalogs import limits
-from tasks.catalogs.formats.base import open_bytes, text_metadata, typed
+from tasks.catalogs.formats.base import arrow_reader, open_bytes, text_metadata, typed
 from tasks.catalogs.formats.dialect import ALIGNED, find_dialect, split
 from tasks.inference.columns.cells import BLANKS, is_text, trimmed
 from tasks.inference.columns.resolution import APERTURE_KEY
@@ -20,6 +20,7 @@ HEAD_BYTES = limits.MAX_PREAMBLE_BYTES + 2 * limits.MAX_LINE_BYTES
 # CSV has no place for metadata, so these keys may be columns that repeat one value.
 METADATA_COLUMNS = ("prepare_run", "simulated", APERTURE_KEY)
 _TYPED_FROM_BYTES = 2**20
+_TOTALS = re.compile(rb'(?i)"?(totals?|sum|mean|average)"?[,;|\t]')
 _FILLER = b' \t\r\n,;|"\x1a'
 
 
@@ -84,7 +85,7 @@ class TextReader:
             return pa.schema(types).empty_table()
         quoted = b'"' in block
         table = pyarrow.csv.read_csv(
-            pa.py_buffer(block),
+            arrow_reader(block),
             pyarrow.csv.ReadOptions(column_names=self._dialect.names, block_size=2 * limits.MAX_LINE_BYTES),
             pyarrow.csv.ParseOptions(delimiter=self._dialect.delimiter, newlines_in_values=quoted),
             pyarrow.csv.ConvertOptions(
@@ -112,7 +113,7 @@ class TextReader:
             yield rest
 
     def _rows_only(self, block: bytes) -> bytes:
-        """Drop blank rows, comments and repeats of the header, and look closely at no other line."""
+        """Drop blank rows, comments, totals and repeats of the header, and look closely at no other line."""
         if b"\r" in block and b"\n" not in block[:-1]:
             block = block.replace(b"\r", b"\n")
         characters = np.frombuffer(block, np.uint8)
@@ -126,10 +127,11 @@ class TextReader:
         filler = np.frombuffer(_FILLER, np.uint8)
         suspect = (np.isin(first, filler) & np.isin(last, filler)) | (first == ord("#")) | (first == ord(" "))
         suspect |= (first == header[0]) & (abs(ends - starts - len(header)) <= 2)
+        suspect[-1] = True  # a spreadsheet's totals
         kept, position = [], 0
         for start, end in zip(starts[suspect].tolist(), ends[suspect].tolist(), strict=True):
             line = block[start:end].strip()
-            if not line.strip(_FILLER) or line == header or self._is_comment(line):
+            if not line.strip(_FILLER) or line == header or _TOTALS.match(line) or self._is_comment(line):
                 kept.append(block[position:start])
                 position = end
         block = b"".join([*kept, block[position:]]) if position else block
