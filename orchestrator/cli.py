@@ -1,6 +1,7 @@
 """The `starchoir` command."""
 
 import argparse
+import gc
 import importlib
 import logging
 import pkgutil
@@ -46,4 +47,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("starchoir: interrupted", file=sys.stderr)
         return INTERRUPTED
+    finally:
+        gc.freeze()  # spares the exit a last collection over every object of the libraries
     return 0

@@ -28,6 +28,12 @@ from tasks.inference.errors import InputError, StarchoirError
 ANSWER_SECONDS = 5
 DEFAULT_MEMORY_PER_CPU = 2 << 30  # for a cluster that has no worker yet
 LONGEST_TEMP_PATH = 16  # Ray's sockets lie below it, and a socket's path has at most 107 bytes
+WORKER_ENVIRONMENT = {
+    **ONE_THREAD,
+    # glibc keeps freed arrays for the next task, which would otherwise fault all their pages in again.
+    "MALLOC_MMAP_MAX_": "0",
+    "MALLOC_TRIM_THRESHOLD_": "2000000000",
+}
 
 _execute = ray.remote(num_cpus=1, max_retries=RETRIES, retry_exceptions=True)(worker.execute)
 
@@ -90,7 +96,7 @@ def _start_locally(cpus: int) -> Iterator[None]:
     memory = usable_memory()
     parent = tempfile.gettempdir() if len(tempfile.gettempdir()) <= LONGEST_TEMP_PATH else "/tmp"
     environment = {
-        **ONE_THREAD,
+        **WORKER_ENVIRONMENT,
         # A token of its own keeps other users of the machine out, and nothing is written to the home folder.
         "RAY_AUTH_MODE": "token",
         "RAY_AUTH_TOKEN": secrets.token_hex(32),
@@ -139,7 +145,7 @@ def _join(address: str) -> Iterator[None]:
         try:
             _init(
                 address=address,
-                runtime_env={"py_modules": list(map(str, PACKAGES)), "env_vars": ONE_THREAD},
+                runtime_env={"py_modules": list(map(str, PACKAGES)), "env_vars": WORKER_ENVIRONMENT},
             )
         except (RuntimeError, ConnectionError) as error:
             reason = " ".join(str(error).split())

@@ -28,7 +28,7 @@ SIMULATED_ROWS = 6000
 CONCURRENT_TRIALS = 2
 WORKER_BYTES = 300 << 20
 BYTES_PER_ROW = 1000  # beside the kernel block
-KERNEL_BYTES_PER_ROW = 4 * 4096  # at the most landmarks
+KERNEL_BYTES_PER_ROW = 2 * 4096  # at the most landmarks
 
 SUMMARY = {
     "rmse": "RMSE",

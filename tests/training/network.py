@@ -86,7 +86,7 @@ class Network:
         starting = [self._add_worker(name) for name in names]
         for _, node in starting:
             self._wait_for(node)
-        return [host for host, _ in starting]
+        return {name: host for name, (host, _) in zip(names, starting, strict=True)}
 
     def close(self):
         for host in self.hosts:

@@ -73,26 +73,30 @@ def test_a_cluster_that_cannot_be_used_is_refused_by_cause(
 
 def test_workers_come_and_go_and_the_model_is_the_one_machine_model(network, catalog, reference, tmp_path):
     store = tmp_path / "mlruns"
-    first, second = network.add_workers("first", "second")
+    workers = network.add_workers("first", "second")
     # With --cpus, members start only as others are recorded, so some are still to come when a node dies.
     driver = drive(network, ensemble_command(catalog, store, "--address", ADDRESS, "--cpus", 4))
 
-    wait_until(lambda: "first" in nodes_of(store, "trial"), driver)
-    for path in (CHECKOUT / "tasks", catalog, store):
-        assert network.head.can_see(path) and not first.can_see(path) and not second.can_see(path)
-    first.kill()
+    def kill_a_node_that_finished_a(kind):
+        name = min(wait_until(lambda: nodes_of(store, kind), driver))
+        for path in (CHECKOUT / "tasks", catalog, store):
+            assert network.head.can_see(path) and not workers[name].can_see(path)
+        workers.pop(name).kill()
+
+    kill_a_node_that_finished_a("trial")
     assert len(runs(store, "trial")) < 3 * TRIALS
     # The job waits meanwhile, or it might end before the new node is up.
     (command,) = driver.children()
     command.suspend()
-    network.add_workers("late")
+    workers |= network.add_workers("late")
     command.resume()
+    both = set(workers)
 
-    wait_until(lambda: nodes_of(store, "member") == {"second", "late"}, driver)
-    second.kill()
+    kill_a_node_that_finished_a("member")
     assert len(runs(store, "member")) < 3 * MEMBERS
     finish(driver)
 
+    assert nodes_of(store, "member") == both
     assert len(runs(store, "member", "FINISHED")) == 3 * MEMBERS
     assert runs(store, "search")[0].tags["winners"] == runs(reference.store, "search")[0].tags["winners"]
     assert_same_model(store, reference.store)

@@ -1,5 +1,6 @@
 """STARCHOIR_TEST_KILLS sets how many seeded moments the driver is killed at."""
 
+import itertools
 import os
 import random
 import shutil
@@ -42,35 +43,49 @@ def store(reference, tmp_path):
     return copy
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("STARCHOIR_TEST_KILLS", 2))))
-def test_a_killed_driver_loses_nothing(catalog, reference, store, seed):
-    rng = random.Random(seed)
+def kill_moments(count):
+    """Each is a number of recorded children and a delay, so that it means the same on a slow machine."""
+    rng = random.Random(count)
+    searching, training, ending = range(3 * TRIALS), range(3 * TRIALS, CHILDREN), [CHILDREN]
+    stages = itertools.cycle([searching, training, ending, training, training, searching, training])
+    children = sorted(rng.choice(next(stages)) for _ in range(count))
+    return [(recorded, rng.uniform(0, 2 if recorded == CHILDREN else 0.05)) for recorded in children]
+
+
+def test_a_driver_that_is_killed_again_and_again_loses_nothing(catalog, reference, store):
     earlier, champion = finished_children(store), find_model(NAME, store).stored.run_id
-    # A moment is a number of recorded children and a delay, so it is the same on a slow machine.
-    stages = [range(1, 3 * TRIALS), range(3 * TRIALS + 1, CHILDREN), [3 * TRIALS], [CHILDREN], [0]]
-    count = rng.choice(stages[seed % len(stages)])
     command = ensemble_command(catalog, store, "--promote")
-    driver = start(command)
-    wait_until(lambda: len(finished_children(store) - earlier) >= count, driver)
-    time.sleep(rng.uniform(0, 0.05 if count not in (0, 3 * TRIALS, CHILDREN) else 4))
-    children = driver.children(recursive=True)
-    driver.kill()
-    driver.communicate()
-    wait_until(lambda: not alive(children))
+    kept = earlier
 
-    kept = finished_children(store)
-    open_store(store)
-    assert not runs(store, None, "RUNNING")
-    if len(kept - earlier) < CHILDREN:
-        assert find_model(NAME, store).stored.run_id == champion
-    assert_same_model(store, reference.store)
+    def registered():
+        return [run for run in runs(store, "ensemble", "FINISHED") if "model" in run.tags][1:]
 
-    if "model" not in runs(store, "ensemble")[-1].tags or len(runs(store, "ensemble")) == 1:
+    for recorded, delay in kill_moments(int(os.environ.get("STARCHOIR_TEST_KILLS", 3))):
+        driver = start(command)
+        wait_until(lambda: runs(store, None, "RUNNING"), driver)
+        wait_until(lambda recorded=recorded: len(finished_children(store) - earlier) >= recorded, driver)
+        time.sleep(delay)
+        children = driver.children(recursive=True)
+        driver.kill()
+        driver.communicate()
+        wait_until(lambda children=children: not alive(children))
+
+        open_store(store)
+        assert not runs(store, None, "RUNNING")
+        assert finished_children(store) >= kept
+        kept = finished_children(store)
+        assert_same_model(store, reference.store)
+        if registered():
+            break
+        complete = [run.id for run in runs(store, "ensemble", "FINISHED")]
+        assert complete[0] == champion and find_model(NAME, store).stored.run_id in complete
+
+    if not registered():
         finish(start(command))
     assert finished_children(store) >= kept
     assert len(finished_children(store) - earlier) == CHILDREN
     assert {run.status for run in runs(store, None)} == {"FINISHED"}
-    assert find_model(NAME, store).stored.run_id == runs(store, "ensemble")[1].id
+    assert [find_model(NAME, store).stored.run_id] == [run.id for run in registered()]
     assert len(open_store(store).client.search_model_versions()) == 2
     assert_same_model(store, reference.store)
 
