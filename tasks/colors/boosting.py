@@ -21,6 +21,7 @@ FEATURE_VERSION = 1
 BINS_ON_TREND, BINS_ALONE = (96, 24, 20), (256, 32, 48)
 # The trend already follows rare stars, so a smaller leaf could only follow outliers.
 LEAST_LEAF_ON_TREND = 30
+RESIDUAL_CAP = 12  # times the median absolute residual, which is 8 sigma
 ALL_STARS = FOLDS  # the number of the fit that leaves no fold out
 SETTLED_MAG = 1e-7
 
@@ -54,16 +55,25 @@ def pose_problem(parameters: np.ndarray, colors: np.ndarray, folds: np.ndarray, 
     edges = bin_edges(parameters, BINS_ON_TREND if on_trend else BINS_ALONE)
     cells, rows = occupied_cells(edges, parameters)
     trends = fit_trends(parameters, colors, folds)
-    training: list[CellSums] = []
-    validation: list[CellSums] = []
+
+    def sums(part: np.ndarray, targets: np.ndarray) -> CellSums:
+        return sum_cells(rows[part], len(cells), colors.compress(part, 1), targets.compress(part, 1))
+
+    training, validation = [], []
     for fold, trend in enumerate(trends):
         targets = colors - trend.evaluate(parameters)[0] if on_trend else colors
-        for sums, part in ((training, folds != fold), (validation, folds == fold)):
-            if part.any():
-                sums.append(
-                    sum_cells(rows[part], len(cells), *(a.compress(part, 1) for a in (colors, targets)))
-                )
+        training.append(sums(folds != fold, cap_outliers(targets) if on_trend else targets))
+        if fold != ALL_STARS:
+            validation.append(sums(folds == fold, targets))
     return Problem(edges, cells, on_trend, trends, training, validation)
+
+
+def cap_outliers(residuals: np.ndarray) -> np.ndarray:
+    """Under squared error, a few wrong matches that are magnitudes off would shift every color."""
+    limit = RESIDUAL_CAP * np.median(
+        np.abs(residuals[:, :: 1 + residuals.shape[1] // 50_000]), 1, keepdims=True
+    )
+    return residuals.clip(-limit, limit)
 
 
 def fold_scores(

@@ -9,7 +9,7 @@ from tasks.sampling import FOLDS
 
 MAX_BAND_ERRORS = {"BP": 0.02, "RP": 0.02}
 MAX_OTHER_BAND_ERROR = 0.05
-MAX_COLORS = 100
+MAX_COLORS = 30
 MAX_TREES = 10_000
 
 

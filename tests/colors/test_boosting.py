@@ -5,7 +5,7 @@ from xgboost import XGBRegressor
 
 from search_spaces.colors import PAPER_VALUES
 from tasks.colors import curves
-from tasks.colors.boosting import ALL_STARS, fit_forest, fold_scores, staged_scores
+from tasks.colors.boosting import ALL_STARS, cap_outliers, fit_forest, fold_scores, staged_scores
 from tasks.colors.sample import build_sample
 from tasks.colors.training import problem_of
 from tasks.inference.colors.color import parameters_of
@@ -34,7 +34,8 @@ def test_the_table_from_cells_is_xgboost_on_the_stars(posed):
     bins = np.column_stack([np.searchsorted(*pair) for pair in zip(problem.edges, parameters, strict=True)])
     base = problem.trends[3].evaluate(parameters)[0] * problem.on_trend
     reference = XGBRegressor(**hyperparameters, min_child_weight=30 if problem.on_trend else 1, n_jobs=1)
-    expected = reference.fit(bins[used], (colors - base).T[used]).predict(bins[used]).T + base[:, used]
+    targets = cap_outliers(colors - base) if problem.on_trend else colors
+    expected = reference.fit(bins[used], targets.T[used]).predict(bins[used]).T + base[:, used]
 
     found = surface_of(problem, hyperparameters, 3).evaluate(parameters[:, used])[0]
 
@@ -48,7 +49,8 @@ def test_scores_from_cells_are_the_stars_r2(posed):
     for stage, trees in enumerate([5, 20]):
         predicted = surface_of(problem, QUICK | {"n_estimators": trees}, 0).evaluate(parameters)[0]
         expected = [r2_score(colors.T[part], predicted.T[part]) for part in (folds != 0, folds == 0)]
-        np.testing.assert_allclose(scores[:, stage], expected, atol=1e-6)
+        assert scores[0, stage] == pytest.approx(expected[0], abs=1e-4)  # of residuals that `best` caps
+        assert scores[1, stage] == pytest.approx(expected[1], abs=1e-6)
     every_fold = list(fold_scores(problem, [5, 20], QUICK))
     assert len(every_fold) == 10
     np.testing.assert_array_equal(every_fold[0], scores[1])

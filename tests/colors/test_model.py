@@ -134,6 +134,13 @@ def test_best_takes_out_the_dust_that_paper_leaves_in(stars, table, model):
     assert offsets == pytest.approx([0, 1.31 * 0.011], abs=0.003)
 
 
+def test_wrong_matches_do_not_move_the_colors(stars, table):
+    mismatched = take(stars, np.arange(4000))
+    mismatched["BP"][::100] += 8
+    values = trained(mismatched)[0].estimate(stars).values
+    assert np.median(np.abs(values["bp_rp_0"] - truth_of(table)[0])) < 0.008
+
+
 def test_any_pair_of_bands_trains_and_its_unknown_reddening_is_fitted(stars):
     renamed = take(stars, slice(8000))
     renamed |= {"blue": renamed["BP"], "red": renamed["RP"]}

@@ -52,4 +52,4 @@ def parameters_of(stars: Columns) -> np.ndarray:
 def has_parameters(stars: Columns) -> np.ndarray:
     """All three are there, and within bounds that only a placeholder or a wrong unit breaks."""
     teff, logg, feh = (stars[name] for name in PARAMETERS)
-    return (teff > 100) & (teff < 1e6) & (np.abs(logg) < 20) & (np.abs(feh) < 20)
+    return (teff > 1000) & (teff < 1e6) & (logg > -3) & (logg < 9.9) & (feh > -9) & (feh < 3)
