@@ -90,6 +90,7 @@ def test_workers_come_and_go_and_the_model_is_the_one_machine_model(network, cat
     command.suspend()
     workers |= network.add_workers("late")
     command.resume()
+    driver.resume()  # nsenter stops when its child does
     both = set(workers)
 
     kill_a_node_that_finished_a("member")
