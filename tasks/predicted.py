@@ -31,9 +31,9 @@ def column_named(schema: pa.Schema, name: str) -> str | None:
 def read_origin(path: Path) -> Origin:
     schema, metadata = read_schema(path), read_metadata(path)
     run_id = column_named(schema, "run_id")
-    first_ids = cells.texts(next(iter_batches(path, [run_id], 1)).column(0)) if run_id else []
+    ids = cells.texts(next(iter_batches(path, [run_id], 1)).column(0)) if run_id else np.array([])
     simulated = metadata.get("simulated", "").lower() in _TRUE or column_named(schema, "simulated_model")
-    return Origin(next(map(str, first_ids), None) or None, metadata.get("prediction_run"), bool(simulated))
+    return Origin(next(map(str, ids), None) or None, metadata.get("prediction_run"), bool(simulated))
 
 
 def flags(table: pa.Table, name: str) -> np.ndarray:

@@ -2,7 +2,6 @@
 
 import argparse
 from dataclasses import asdict
-from pathlib import Path
 
 from orchestrator import console
 from orchestrator.analyses.inputs import Inputs
@@ -14,6 +13,7 @@ from tasks.comparison.catalogs import ComparedCatalog, read_catalog
 from tasks.comparison.differences import compare
 from tasks.comparison.settings import ComparisonSettings, Range
 from tasks.inference.columns import ColumnSettings
+from tasks.inference.errors import InputError
 from tasks.outputs import atomic_file, check_output
 from tasks.reports.comparison import comparison_report
 
@@ -26,12 +26,8 @@ def run_comparison(args: argparse.Namespace, settings: ComparisonSettings) -> No
     if args.output:
         check_output(args.output, args.overwrite, suffixes=(".html",))
     ids, pairs = args.ids or (None, None), settings.pairs
-    first = _read(
-        args.first, args.first_config, ids[0], [pair.first for pair in pairs], settings.first_ranges
-    )
-    second = _read(
-        args.second, args.second_config, ids[1], [pair.second for pair in pairs], settings.second_ranges
-    )
+    first = _read(args, "first", ids[0], [pair.first for pair in pairs], settings.first_ranges)
+    second = _read(args, "second", ids[1], [pair.second for pair in pairs], settings.second_ranges)
     comparison = compare(first, second, settings, args.bayestar)
 
     inputs, store = Inputs([first.path, second.path], comparison.digest), open_store(args.store)
@@ -54,14 +50,17 @@ def run_comparison(args: argparse.Namespace, settings: ComparisonSettings) -> No
     for cut in comparison.cuts:
         console.say(f"{cut.left:,} rows are {cut.description}.")
     for compared in comparison.quantities:
-        console.say(f"{compared.quantity.symbol}: {compared.columns}")
+        console.say(f"{compared.title.symbol}: {compared.columns}")
     console.table("Differences" + (", simulated" if inputs.simulated else ""), *comparison.table)
     console.say(f"\nComparison run {run.id}." + (f" Wrote {args.output}." if args.output else ""))
     console.next_command("ui", store=args.store)
 
 
 def _read(
-    path: Path, config: Path | None, identifier: str | None, paired: list[str], ranges: tuple[Range, ...]
+    args: argparse.Namespace, side: str, identifier: str | None, paired: list[str], ranges: tuple[Range, ...]
 ) -> ComparedCatalog:
-    columns = load_config(config).section("columns", ColumnSettings, id=identifier)
-    return read_catalog(path, columns, [*paired, *(limit.column for limit in ranges)])
+    columns = load_config(getattr(args, f"{side}_config")).section("columns", ColumnSettings, id=identifier)
+    try:
+        return read_catalog(getattr(args, side), columns, [*paired, *(limit.column for limit in ranges)])
+    except InputError as error:
+        raise InputError(str(error).replace("(--config)", f"(--{side}-config)")) from None

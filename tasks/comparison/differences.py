@@ -4,7 +4,7 @@ import hashlib
 import re
 import warnings
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -42,6 +42,12 @@ class Compared:
     first: np.ndarray
     second: np.ndarray
     columns: str  # where the two come from
+    reference: str = ""  # the source of a converted reddening
+
+    @property
+    def title(self) -> Quantity:
+        symbol = self.quantity.symbol
+        return Quantity(f"{symbol}, {self.reference}" if self.reference else symbol, self.quantity.unit)
 
     @cached_property
     def difference(self) -> np.ndarray:
@@ -91,7 +97,7 @@ class Comparison:
     def table(self) -> tuple[list[str], list[list[object]]]:
         rows: list[list[object]] = [
             [
-                compared.quantity.axis(),
+                compared.title.axis(),
                 "in domain" if inside else "all",
                 *(found[name] for name in STATISTICS),
             ]
@@ -131,7 +137,7 @@ def compare(
         if n.startswith("excess") and not source
     }
     shared = [
-        Compared(key, q, a[left], b[right], text) for key, q, a, b, text in _shared(first, second, settings)
+        replace(q, first=q.first[left], second=q.second[right]) for q in _shared(first, second, settings)
     ]
     if bayestar:
         shared.append(_against_bayestar(bayestar, excesses, stars))
@@ -174,18 +180,18 @@ def _select(
 
 def _shared(
     first: ComparedCatalog, second: ComparedCatalog, settings: ComparisonSettings
-) -> Iterator[tuple[str, Quantity, np.ndarray, np.ndarray, str]]:
+) -> Iterator[Compared]:
+    """Each with all the rows of its catalog, matched or not."""
     for label in LABELS:
         if label in first.stars and label in second.stars:
             text = f"{first.mapping.sources[label]} against {second.mapping.sources[label]}"
-            yield label, QUANTITIES[label], first.stars[label], second.stars[label], text
+            yield Compared(label, QUANTITIES[label], first.stars[label], second.stars[label], text)
     for (name, origin), theirs in second.colors.items():
         if found := next((item for item in first.colors.items() if item[0][0] == name), None):
             (_, our_origin), ours = found
             origins = " and ".join(dict.fromkeys(filter(None, (our_origin, origin))))
-            quantity = color_quantity(name, origins)
-            key = _metric_key(f"{name} {origins}")
-            yield key, quantity, first.read(ours), second.read(theirs), f"{ours} against {theirs}"
+            key, text = _metric_key(f"{name} {origins}"), f"{ours} against {theirs}"
+            yield Compared(key, color_quantity(name), first.read(ours), second.read(theirs), text, origins)
     for number, pair in enumerate(settings.pairs, 1):
         theirs_text = pair.second if pair.factor == 1 else f"{pair.factor:g} x {pair.second}"
         known = QUANTITIES.get(pair.first) if pair.first in first.stars else None
@@ -195,7 +201,7 @@ def _shared(
         unit = known.unit if known else note(field, "unit") or ""
         values = first.column(pair.first), pair.factor * second.column(pair.second)
         key, text = f"pair{number}_{_metric_key(pair.first)}", f"{pair.first} against {theirs_text}"
-        yield key, Quantity(pair.first, unit), *values, text
+        yield Compared(key, Quantity(pair.first, unit), *values, text)
 
 
 def _against_bayestar(path: Path, excesses: Columns, stars: Columns) -> Compared:
@@ -226,10 +232,11 @@ def _against_bayestar(path: Path, excesses: Columns, stars: Columns) -> Compared
         )
     return Compared(
         "excess_j_ks_bayestar_map",
-        color_quantity("excess_j_ks", "Bayestar map"),
+        color_quantity("excess_j_ks"),
         excesses["excess_j_ks"],
         BAYESTAR_TO_J_KS * reddening,
         f"excess_j_ks against {BAYESTAR_TO_J_KS} x {path.name}",
+        "Bayestar map",
     )
 
 

@@ -38,8 +38,10 @@ def pair_rows(
             + ". Name their identifiers with --ids FIRST_COLUMN,SECOND_COLUMN, or use --match row if "
             "they list the same stars in the same order."
         )
-    coordinates = [catalog.stars[name] for catalog in (first, second) for name in frame]
-    matches = match_positions(*coordinates, radius_arcsec=settings.radius_arcsec)  # type: ignore[misc]
+    (along, across), ours, theirs = frame, first.stars, second.stars
+    matches = match_positions(
+        ours[along], ours[across], theirs[along], theirs[across], settings.radius_arcsec
+    )
     return matches, f"by position within {settings.radius_arcsec:g} arcsec"
 
 

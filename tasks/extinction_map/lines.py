@@ -46,7 +46,8 @@ def fit_groups(points: np.ndarray, sizes: np.ndarray) -> Columns:
     with np.errstate(all="ignore"):
         low, median, high = _order_statistics(columns[0], groups)
         defined = (sizes >= MIN_POINTS) & (low < high)
-        fits = {name: np.where(defined, fit, np.nan) for name, fit in _plain(*columns[:2], groups).items()}
+        plain = _plain(columns[0], columns[1], groups)
+        fits = {name: np.where(defined, fit, np.nan) for name, fit in plain.items()}
         york = np.full((3, len(sizes)), np.nan)
         if len(columns) > 2:
             york = _york(columns, groups, fits["plain_slope"], fits["plain_intercept"])

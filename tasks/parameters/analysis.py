@@ -28,7 +28,8 @@ class Analysis:
 
 
 def analyze(blind: BlindTest) -> Analysis:
-    metrics, p_values = {}, {}
+    metrics: dict[str, float] = {}
+    p_values: Columns = {}
     values, inside = blind.estimates.values, blind.estimates.in_domain
     for label, members in blind.members.items():
         residuals = values[label] - blind.stars[label]

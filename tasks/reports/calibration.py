@@ -5,12 +5,11 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from tasks.colors.bins import GIANT_LOGG
 from tasks.reports import plots
 from tasks.reports.canvas import BLUE, GREY, ORANGE
 from tasks.reports.page import Report, percent
 from tasks.statistics import coverage
-
-GIANT_LOGG = 3.5
 
 
 def groups(logg: np.ndarray, magnitude: np.ndarray | None, in_domain: np.ndarray) -> dict[str, np.ndarray]:
@@ -37,7 +36,8 @@ def add_coverage(
     report.section(
         "Do the error bars hold?",
         "The share of held-out stars whose residual is within one error / two errors. "
-        "Gaussian errors of the right size give 68.3% / 95.4%.",
+        "Gaussian errors of the right size give 68.3% / 95.4%. "
+        "Dwarfs and giants are told apart by the catalog's log g.",
     )
     rows = [
         (group, rows.sum(), *(_one_and_two(residual[rows], error[rows]) for _, residual, error in targets))

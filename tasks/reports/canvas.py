@@ -16,19 +16,19 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, StrMethodFor
 from PIL import Image
 
 BLUE, ORANGE, GREEN, RED, GREY = "#0072b2", "#e69f00", "#009e73", "#f0590a", "#8a949e"
-PANEL, SMALL_PANEL = (2.6, 1.9), (2.0, 1.45)  # inches
+PANEL, SMALL_PANEL = (1.95, 1.6), (1.55, 1.25)  # inches; small, so that text is legible in the MLflow UI
+DPI = 128
 DENSITY = "density"  # marks the images that share a figure's color bar
-_LEFT, _BOTTOM, _TOP, _RIGHT = 0.8, 0.5, 0.3, 0.8  # inches; the right margin holds the color bar
+_LEFT, _BOTTOM, _TOP, _RIGHT = 0.76, 0.46, 0.28, 0.76  # inches; the right margin holds the color bar
 
 _STYLE = {
     "axes.edgecolor": "#52606d",
     "axes.formatter.useoffset": False,
     "axes.formatter.limits": (-6, 8),
     "axes.linewidth": 0.7,
-    "axes.prop_cycle": matplotlib.cycler(color=[BLUE, ORANGE, GREEN, RED, "#cc79a7", "#56b4e9", GREY]),
     "axes.spines.right": False,
     "axes.spines.top": False,
-    "axes.titlesize": 9,
+    "axes.titlesize": 8.5,
     "axes.titley": 1.0,
     "font.size": 8.5,
     "legend.fontsize": 7.5,
@@ -50,15 +50,15 @@ def style() -> AbstractContextManager[None]:
 def grid(rows: int, columns: int, size: tuple[float, float]) -> tuple[Figure, np.ndarray]:
     step_x, step_y = size[0] + _LEFT, size[1] + _BOTTOM + _TOP
     width, height = columns * step_x + _RIGHT, rows * step_y
-    figure = Figure(figsize=(width, height), dpi=110)
+    figure = Figure(figsize=(width, height), dpi=DPI)
     axes = np.empty((rows, columns), object)
     for row, column in np.ndindex(rows, columns):
         left, bottom = column * step_x + _LEFT, (rows - 1 - row) * step_y + _BOTTOM
         panel = figure.add_axes((left / width, bottom / height, size[0] / width, size[1] / height))
-        panel.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
+        panel.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]))
         panel.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
-        panel.xaxis.set_label_coords(0.5, -0.26 / size[1])
-        panel.yaxis.set_label_coords(-0.53 / size[0], 0.5)
+        panel.xaxis.set_label_coords(0.5, -0.24 / size[1])
+        panel.yaxis.set_label_coords(-0.52 / size[0], 0.5)
         axes[row, column] = panel
     return figure, axes
 
@@ -78,7 +78,7 @@ def _share_density_scale(figure: Figure) -> None:
     images = [image for panel in figure.axes for image in panel.images if image.get_gid() == DENSITY]
     if not images:
         return
-    norm = LogNorm(1, max(10, *(np.max(np.ma.filled(image.get_array(), 0)) for image in images)))
+    norm = LogNorm(1, max(10, *(np.ma.asarray(image.get_array()).max() for image in images)))
     for image in images:
         image.set_norm(norm)
     width, height = figure.get_size_inches()

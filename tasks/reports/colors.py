@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from matplotlib.axes import Axes
 
+from tasks.colors.bins import BIN_STEPS, HOT_TEFF, MIN_PER_BIN, bins
 from tasks.inference.model import Columns
 from tasks.reports import calibration, plots
 from tasks.reports.canvas import BLUE, GREEN, ORANGE, RED, SMALL_PANEL
@@ -14,10 +15,7 @@ from tasks.reports.quantities import OVERALL_METALLICITY, QUANTITIES, Quantity
 from tasks.sampling import Cut
 from tasks.statistics import summarize
 
-HOT_TEFF = 8000
 _AXES = QUANTITIES | {"feh": OVERALL_METALLICITY}
-_BIN_STEPS = {"teff": 200, "logg": 0.25, "feh": 0.25, "G": 0.5}  # Zhao et al., appendix C
-_MIN_PER_BIN = 5
 
 
 @dataclass(frozen=True)
@@ -52,14 +50,14 @@ def colors_report(
 ) -> Report:
     """`training` and `test` hold teff, logg and feh, and G where the catalog has it."""
     report = Report(title, simulated=simulated)
-    against = {name: test[name] for name in _BIN_STEPS if name in test and np.isfinite(test[name]).any()}
+    against = {name: test[name] for name in BIN_STEPS if name in test and np.isfinite(test[name]).any()}
     hot = test["teff"] > HOT_TEFF
     _accuracy(report, colors, in_domain, hot)
     _residual_panels(
         report, "residuals", "The test stars (Zhao et al., Figure 4).", colors, against, slice(None)
     )
-    _binned_statistics(report, colors, against)
-    if hot.sum() >= _MIN_PER_BIN:
+    _binned_statistics(report, colors, against | {"teff": np.where(hot, np.nan, test["teff"])})
+    if hot.sum() >= MIN_PER_BIN:
         caption = f"The {hot.sum():,} test stars above {HOT_TEFF} K (Zhao et al., Figure 11)."
         _residual_panels(report, "residuals_hot", caption, colors, against, hot)
     else:
@@ -120,17 +118,20 @@ def _residual_panels(
 
 
 def _binned_statistics(report: Report, colors: Sequence[ColorTest], against: Columns) -> None:
-    caption = f"The same statistics in bins of at least {_MIN_PER_BIN} stars (Zhao et al., Figure 10)."
+    caption = (
+        f"The same statistics in bins of at least {MIN_PER_BIN} stars, with Teff up to {HOT_TEFF} K in the "
+        "first column (Zhao et al., Figure 10)."
+    )
     with report.figure("binned_statistics", caption, len(colors), len(against), SMALL_PANEL) as axes:
         for panels, (name, values) in zip(axes.T, against.items(), strict=True):
-            bins = _bins(values, _BIN_STEPS[name])
+            binned = bins(values, BIN_STEPS[name])
             for panel, color in zip(panels, colors, strict=True):
                 residual = color.residual
-                summaries = [summarize(residual[rows]) for rows in bins.values()]
+                summaries = [summarize(residual[rows]) for rows in binned.values()]
                 for label, shade in (("MedAD", BLUE), ("RMSD", RED), ("AD90", GREEN)):
                     heights = [getattr(summary, label.lower()) for summary in summaries]
                     panel.plot(
-                        list(bins), heights, "s-", color=shade, label=label, markersize=2, linewidth=0.9
+                        list(binned), heights, "s-", color=shade, label=label, markersize=2, linewidth=0.9
                     )
                 panel.set(xlabel=_AXES[name].axis(), ylabel=color.quantity.axis("|Δ{}|"), ylim=(0, None))
         plots.legend_above(axes[0, 0])
@@ -161,15 +162,15 @@ def _blue_edge(report: Report, colors: Sequence[ColorTest], teff: np.ndarray) ->
 
 
 def _both_methods(panel: Axes, color: ColorTest, teff: np.ndarray) -> None:
-    bins = _bins(np.where(np.isfinite(color.blue_edge), teff, np.nan), _BIN_STEPS["teff"])
+    binned = bins(np.where(np.isfinite(color.blue_edge), teff, np.nan), BIN_STEPS["teff"])
     for method, estimate, shade in (
         ("this model", color.predicted, BLUE),
         ("blue edge", color.blue_edge, ORANGE),
     ):
         residual = color.observed - estimate
         panel.plot(
-            list(bins),
-            [summarize(residual[rows]).medad for rows in bins.values()],
+            list(binned),
+            [summarize(residual[rows]).medad for rows in binned.values()],
             "s-",
             color=shade,
             label=method,
@@ -182,21 +183,11 @@ def _sample(
 ) -> None:
     report.section("Sample", f"{len(training['teff']):,} training rows and {len(in_domain):,} test rows.")
     report.cuts(cuts)
-    with report.figure("kiel_diagram", "Kiel diagrams (Zhao et al., Figure 6).", 1, 3) as axes:
+    with report.figure(
+        "kiel_diagram", "Kiel diagrams, and the domain (Zhao et al., Figure 6).", 1, 3
+    ) as axes:
         spans = plots.limits(training["teff"], tail=1e-4), plots.limits(training["logg"], tail=1e-4)
         plots.kiel(axes[0, 0], training["teff"], training["logg"], spans, "training stars")
         for panel, rows, where in ((axes[0, 1], in_domain, "inside"), (axes[0, 2], ~in_domain, "outside")):
-            title = f"{rows.sum():,} test stars {where} the domain"
+            title = f"{rows.sum():,} test stars {where}"
             plots.kiel(panel, test["teff"][rows], test["logg"][rows], spans, title)
-
-
-def _bins(values: np.ndarray, step: float) -> dict[float, np.ndarray]:
-    """The rows of each well-filled bin, under the bin's center."""
-    known = np.flatnonzero(np.isfinite(values))
-    index = np.floor(values[known] / step)
-    order = np.argsort(index)
-    numbers, starts = np.unique(index[order], return_index=True)
-    members = np.split(known[order], starts[1:])
-    return {
-        (n + 0.5) * step: rows for n, rows in zip(numbers, members, strict=False) if len(rows) >= _MIN_PER_BIN
-    }

@@ -2,7 +2,9 @@
 
 from collections.abc import Mapping
 
-from tasks.comparison.differences import Comparison
+import numpy as np
+
+from tasks.comparison.differences import Compared, Comparison
 from tasks.reports import plots
 from tasks.reports.canvas import SMALL_PANEL
 from tasks.reports.page import Report
@@ -30,7 +32,10 @@ def comparison_report(
     for compared in comparison.quantities:
         quantity, difference = compared.quantity, compared.difference
         name = quantity.axis("Δ {}")
-        report.section(quantity.symbol, f"Columns: {compared.columns}.")
+        report.section(compared.title.symbol, f"Columns: {compared.columns}.")
+        if not _differs(compared):
+            report.text("The two catalogs have the same values.")
+            continue
         with report.figure(compared.key, "The two catalogs, and first minus second.", 1, 3) as axes:
             both, by_value, counted = axes.flat
             labels = quantity.axis("second: {}"), quantity.axis("first: {}")
@@ -51,8 +56,14 @@ def comparison_report(
     return report
 
 
+def _differs(compared: Compared) -> bool:
+    return bool(np.any(np.abs(compared.difference) > 0))
+
+
 def _parameter_biases(report: Report, comparison: Comparison) -> None:
-    labels = [compared for compared in comparison.quantities if compared.key in QUANTITIES]
+    labels = [
+        compared for compared in comparison.quantities if compared.key in QUANTITIES and _differs(compared)
+    ]
     if not labels or not comparison.excesses:
         return
     report.section(

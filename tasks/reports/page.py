@@ -77,7 +77,7 @@ class Report:
                 "kind": "figure",
                 "caption": caption,
                 "file": f"{FIGURES}/{stem}.png",
-                "width": round(96 * figure.get_figwidth()),
+                "width": round(112 * figure.get_figwidth()),
                 "png": base64.b64encode(png).decode(),
             }
         )

@@ -156,7 +156,7 @@ def _members(report: Report, blind: BlindTest, analysis: Analysis) -> None:
             quantity, members = QUANTITIES[label], blind.members[label][row].astype(float)
             reach = 3.5 * members.std()
             span = plots.limits(members.mean() + np.array([-reach, reach]))
-            name = f"{quantity.axis()}, Lilliefors p = {analysis.p_values[label][row]:.2g}"
+            name = f"{quantity.axis()}; Lilliefors p = {analysis.p_values[label][row]:.2g}"
             plots.distribution(panel, members, name, quantity.unit, span)
 
 
@@ -186,14 +186,14 @@ def _perturbations(report: Report, training: TrainingSet) -> None:
             (Quantity(bands[i], "mag"), training.measured.magnitudes[:, i] + centers[i], drawn + centers[i])
         )
     caption = "The training stars, and copies perturbed as the members' are (Wang et al., Figures 5 and 6)."
-    with report.figure("perturbations", caption, *plots.wrapped(len(pairs), 5), (1.5, 1.05)) as axes:
+    with report.figure("perturbations", caption, *plots.wrapped(len(pairs), 5), (1.15, 0.9)) as axes:
         for panel, (quantity, original, drawn) in plots.panels(axes, pairs):
             span = plots.limits(original)
             plots.histogram(panel, original, span, 36, label="original")
             plots.histogram(
                 panel, drawn, span, 36, label="perturbed", fill=False, color=ORANGE, alpha=1, linewidth=1
             )
-            panel.locator_params(nbins=3)
+            panel.locator_params(nbins=2)
             panel.set(xlabel=quantity.axis(), ylabel=plots.density_label(quantity.unit))
         plots.legend_above(axes[0, 0])
 

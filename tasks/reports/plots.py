@@ -1,7 +1,7 @@
 """Panels that several reports draw."""
 
 from collections.abc import Iterator, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -18,6 +18,7 @@ Item = TypeVar("Item")
 
 MAX_POINTS = 1500  # larger samples are drawn as a density
 _DENSITY_COLORS = LinearSegmentedColormap.from_list("density", ["#b9d7ec", "#4f9bcd", "#0b4a8b", "#0a1f44"])
+_PAPER = {"facecolor": "white", "alpha": 0.8, "linewidth": 0, "pad": 1}
 _MAX_SORTED = 30_000  # axis limits and trend lines use at most this many rows, evenly spaced
 
 
@@ -47,7 +48,7 @@ def cloud(panel: Axes, x: np.ndarray, y: np.ndarray, x_limits: Limits, y_limits:
     if beyond := np.count_nonzero(np.isfinite(x + y) & ~inside):
         note = f"{beyond:,} off scale"
         panel.text(
-            1, 0.01, note, transform=panel.transAxes, ha="right", va="bottom", color=GREY, fontsize=6.5
+            0.99, 0.02, note, transform=panel.transAxes, ha="right", va="bottom", fontsize=6.5, bbox=_PAPER
         )
     x, y = x[inside], y[inside]
     if len(x) <= MAX_POINTS:
@@ -92,7 +93,7 @@ def residuals(panel: Axes, x: np.ndarray, differences: np.ndarray, x_label: str,
     panel.set(xlabel=x_label, ylabel=y_label)
 
 
-def histogram(panel: Axes, values: np.ndarray, span: Limits, bins: int = 0, **style: object) -> None:
+def histogram(panel: Axes, values: np.ndarray, span: Limits, bins: int = 0, **style: Any) -> None:
     """The probability density of the finite values. Those beyond `span` count, but are not drawn."""
     finite = values[np.isfinite(values)]
     counts, edges = np.histogram(finite, bins or int(np.clip(np.sqrt(len(finite)), 10, 60)), span)
@@ -112,7 +113,7 @@ def distribution(panel: Axes, values: np.ndarray, label: str, unit: str, span: L
     if len(finite) > 1 and (sigma := finite.std()) > 0:
         x, mean = np.linspace(*span, 200), finite.mean()
         panel.plot(x, np.exp(-0.5 * ((x - mean) / sigma) ** 2) / (sigma * np.sqrt(2 * np.pi)), color=RED)
-        panel.set_title(f"mean {format_cell(mean)}, sigma {format_cell(sigma)} {unit}", fontsize=8)
+        panel.set_title(f"mean {format_cell(mean)}, sigma {format_cell(sigma)} {unit}", fontsize=7.5)
     panel.set(xlabel=label, ylabel=density_label(unit))
 
 
@@ -123,7 +124,7 @@ def density_label(unit: str) -> str:
 def note_statistics(panel: Axes, differences: np.ndarray) -> None:
     summary = summarize(differences)
     medad, rmsd, ad90 = (format_cell(float(f"{v:.3g}")) for v in (summary.medad, summary.rmsd, summary.ad90))
-    panel.set_title(f"MedAD {medad}   RMSD {rmsd}   AD90 {ad90}", fontsize=8)
+    panel.set_title(f"MedAD {medad}  RMSD {rmsd}  AD90 {ad90}", fontsize=7.5)
 
 
 def log_scale(panel: Axes, axis: str) -> None:
@@ -131,7 +132,7 @@ def log_scale(panel: Axes, axis: str) -> None:
     panel.set(**{f"{axis}scale": "log"})
     ticks = getattr(panel, f"{axis}axis")
     decades = np.ptp(np.log10(ticks.get_view_interval()))
-    steps = (1,) if decades > 2.2 else (1, 2, 5) if decades > 0.7 else (1, 1.5, 2, 3, 4, 5, 7)
+    steps = (1,) if decades > 1.7 else (1, 2, 5) if decades > 0.7 else (1, 1.5, 2, 3, 4, 5, 7)
     ticks.set_major_locator(LogLocator(subs=steps, numticks=7))
     ticks.set_major_formatter(StrMethodFormatter("{x:g}"))
     ticks.set_minor_locator(NullLocator())
@@ -144,7 +145,9 @@ def kiel(panel: Axes, teff: np.ndarray, logg: np.ndarray, spans: tuple[Limits, L
 
 
 def legend_above(panel: Axes) -> None:
-    panel.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=9, borderaxespad=0, borderpad=0.2)
+    panel.legend(
+        loc="lower left", bbox_to_anchor=(0, 1), ncols=9, borderaxespad=0, borderpad=0.3, columnspacing=1
+    )
 
 
 def wrapped(count: int, columns: int) -> tuple[int, int]:

@@ -25,8 +25,8 @@ QUANTITIES = {
 OVERALL_METALLICITY = Quantity("[M/H]", "dex")  # what `feh` holds in the colors pipeline
 
 
-def color_quantity(column: str, reference: str = "") -> Quantity:
+def color_quantity(column: str) -> Quantity:
     """For an output of the colors model, such as `excess_bp_ks` or `j_ks_0`."""
     bands = column.removeprefix("excess_").removesuffix("_0").upper().replace("KS", "Ks").replace("_", "-")
     symbol = f"E({bands})" if column.startswith("excess_") else f"({bands})₀"
-    return Quantity(f"{symbol}, {reference}" if reference else symbol, "mag")
+    return Quantity(symbol, "mag")

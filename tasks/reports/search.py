@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator
 
 from tasks.reports import plots
 from tasks.reports.canvas import BLUE, GREY, ORANGE, RED
-from tasks.reports.page import Report, format_cell
+from tasks.reports.page import Report
 from tasks.reports.quantities import QUANTITIES
 from tasks.sampling import FOLDS, Cut
 
@@ -55,7 +55,7 @@ class Study:
         return QUANTITIES[self.target].axis("CV RMSE of {}") if self.sign > 0 else "CV mean R²"
 
     def score(self, trial: Trial) -> float:
-        """The mean over the folds. Folds differ, so a stopped trial's is scaled as the winner's would be."""
+        """The mean over the folds. For a stopped trial, the winner's plus the gap on their shared folds."""
         ours, winners = np.asarray(trial.scores), np.asarray(self.best.scores)
         return float(ours.mean() - winners[: len(ours)].mean() + winners.mean())
 
@@ -108,21 +108,13 @@ def _winners(report: Report, studies: Sequence[Study]) -> None:
     rows = []
     for study in studies:
         first = min(study.trials, key=lambda trial: trial.number)
-        chosen = "\n".join(f"{name} = {format_cell(v)}" for name, v in study.best.hyperparameters.items())
         scores = [f"{study.score(trial):.5g}" if trial.scores else "-" for trial in (study.best, first)]
         spread = float(np.std(study.best.scores))
-        rows.append((study.score_label, *scores, spread, len(study.trials), len(study.complete), chosen))
-    header = [
-        "Score",
-        "Winner",
-        "First trial",
-        "Scatter of folds",
-        "Trials",
-        "Ran all folds",
-        "Chosen values",
-    ]
+        rows.append((study.score_label, *scores, spread, len(study.trials), len(study.complete)))
     report.section("Result")
-    report.table(header, rows)
+    report.table(["Score", "Winner", "First trial", "Scatter of folds", "Trials", "Ran all folds"], rows)
+    header = ["Chosen values", *(study.target for study in studies)]
+    report.table(header, _side_by_side([study.best for study in studies]))
 
 
 def _history(panel: Axes, study: Study) -> None:
@@ -138,7 +130,7 @@ def _history(panel: Axes, study: Study) -> None:
 def _kernel_scale(panel: Axes, study: Study) -> None:
     _draw_trials(panel, study, {trial.number: trial.hyperparameters[KERNEL_SCALE] for trial in study.trials})
     plots.log_scale(panel, "x")
-    panel.set_xlabel("kernel scale (units of the features)")
+    panel.set_xlabel("kernel scale (feature units)")
 
 
 def _draw_trials(panel: Axes, study: Study, positions: Mapping[int, float]) -> None:
@@ -181,8 +173,10 @@ def _validation_curves(report: Report, curves: Sequence[ValidationCurve], winner
 
 def _best_trials(report: Report, study: Study) -> None:
     ranked = sorted(study.complete, key=lambda trial: study.sign * study.score(trial))[:_LISTED_TRIALS]
-    names = list(dict.fromkeys(name for trial in ranked for name in trial.hyperparameters))
-    report.table(
-        ["Trial", study.score_label, *names],
-        [(t.number, f"{study.score(t):.5g}", *map(t.hyperparameters.get, names)) for t in ranked],
-    )
+    scores = [study.score_label, *(f"{study.score(trial):.5g}" for trial in ranked)]
+    report.table(["", *(f"Trial {trial.number}" for trial in ranked)], [scores, *_side_by_side(ranked)])
+
+
+def _side_by_side(trials: Sequence[Trial]) -> list[list[object]]:
+    names = dict.fromkeys(name for trial in trials for name in trial.hyperparameters)
+    return [[name, *(trial.hyperparameters.get(name) for trial in trials)] for name in names]

@@ -9,13 +9,14 @@ from matplotlib.axes import Axes
 
 from tasks.extinction_map.ratio_map import RatioMap
 from tasks.reports import plots
+from tasks.reports.canvas import DPI
 from tasks.reports.page import Report
 from tasks.sampling import Cut
 
 SKY_MAPS = "sky_maps"
 _RATIO = "E(BP-Ks) / E(BP-RP)"
-_SIZE = (6.6, 3.3)
-_WIDTH = 726  # of a sky image, in the figure's own pixels
+_SIZE = (5.75, 2.875)
+_WIDTH = round(_SIZE[0] * DPI)  # of a sky image, in the figure's own pixels
 
 
 def map_report(

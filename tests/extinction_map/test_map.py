@@ -50,16 +50,14 @@ def map_of(folder, *tables, settings=SETTINGS, threads=1):
 
 
 def test_the_plain_map_equals_a_group_by_with_the_four_cuts(stars, tmp_path):
-    settings = MapSettings(
-        NSIDE, "plain", min_stars=30, min_pearson=0.9, min_excess=0.12, max_intercept=0.02
-    )
+    settings = MapSettings(NSIDE, "plain", min_stars=60, min_pearson=0.9, min_excess=0.12, max_intercept=0.02)
     sky = map_of(tmp_path, stars, settings=settings)
     inside = stars[stars["in_domain"]]
     expected = np.full(12 * NSIDE**2, np.nan)
     for pixel, group in inside.groupby(healpy.ang2pix(NSIDE, inside["l"], inside["b"], lonlat=True)):
         x, y = group["excess_bp_rp"], group["excess_bp_ks"]
         assert sky.stars[pixel] == len(group)
-        if len(group) >= 30 and x.corr(y) > 0.9 and x.median() > 0.12:
+        if len(group) >= 60 and x.corr(y) > 0.9 and x.median() > 0.12:
             slope, intercept = np.polyfit(x, y, 1)
             expected[pixel] = slope if abs(intercept) < 0.02 else np.nan
     np.testing.assert_allclose(sky.ratio, expected, rtol=1e-5)

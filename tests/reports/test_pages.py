@@ -85,11 +85,10 @@ def test_a_search_report_ranks_only_the_trials_that_ran_every_fold():
     trials = [Trial(number, {"kernel_scale": 0.5 + number}, folds) for number, folds in scores.items()]
     report = search_report("Search", [Study("teff", trials, 2)], cuts=CUTS, provenance={"Run": "abc"})
     rows = table_rows(report)
-    ranked = rows.index(["Trial", "CV RMSE of Teff (K)", "kernel_scale"])
-    assert rows[ranked + 1 : ranked + 4] == [
-        ["2", "150", "2.5"],
-        ["0", "160", "0.5"],
-        ["Cut", "Rows dropped", "Rows left"],
+    ranked = rows.index(["", "Trial 2", "Trial 0"])
+    assert rows[ranked + 1 : ranked + 3] == [
+        ["CV RMSE of Teff (K)", "150", "160"],
+        ["kernel_scale", "2.5", "0.5"],
     ]
     assert ["Run", "abc"] in rows
     assert set(report.images) == {"search_history.png", "kernel_scale.png"}
