@@ -1,6 +1,7 @@
 """One core against two, the share of Ray and MLflow, and what a task, a transfer and a child run cost."""
 
 import json
+import math
 import os
 import shutil
 import statistics
@@ -18,7 +19,9 @@ from orchestrator.store import open_store
 from orchestrator.store import tags as tag
 
 PAPER_ROWS = 279_702
-TRANSFER_BYTES = 64 << 20
+TRANSFER_BYTES = 64 << 20  # about the paper-sized sample
+GIGABIT_BYTES_PER_SECOND = 110e6
+RECORDING = "Start, fetch and record one member"
 
 
 def run(workspace: Workspace) -> Iterator[Row]:
@@ -38,7 +41,10 @@ def run(workspace: Workspace) -> Iterator[Row]:
     # This compiles the kernels and makes the store, which a user pays for once.
     measure(STARCHOIR, "ensemble", "parameters", "--trials", 0, "--members", 2, "--store", store)
     two = train(2)
-    metrics = next(open_store(store).find_runs({tag.KIND: tag.Kind.ENSEMBLE})).data.metrics
+    records = open_store(store)
+    ensemble = next(records.find_runs({tag.KIND: tag.Kind.ENSEMBLE}))
+    metrics = ensemble.data.metrics
+    members = [child.data.metrics["seconds"] for child in records.children(ensemble.info.run_id)]
     yield Row("240 members, two cores", two, train(1), "one core", "1.7x")
 
     sample = measure(sys.executable, "-c", SAMPLE_ONLY, catalog).seconds
@@ -53,8 +59,20 @@ def run(workspace: Workspace) -> Iterator[Row]:
     )
 
     costs = measure(sys.executable, "-m", __name__)
-    for job, seconds in json.loads(costs.output.splitlines()[-1]).items():
+    unit = json.loads(costs.output.splitlines()[-1])
+    for job, seconds in unit.items():
         yield Row(job, Measurement(seconds, costs.peak_gb), note=f"{1000 * seconds:.1f} ms")
+
+    # The terms of docs/cluster.md. The calibration is counted with the plans, so P is on the high side.
+    fixed, member = two.seconds - tasks / 2, statistics.mean(members)
+    plan, record = max(tasks - sum(members), 0) / 3, unit[RECORDING]
+    transfer = TRANSFER_BYTES / GIGABIT_BYTES_PER_SECOND
+    terms = f"F = {fixed:.1f}, P = {plan:.1f}, M = {member:.2f}, R = {record:.3f}, T = {transfer:.1f} s"
+    for count in (16, 256):
+        seconds = (
+            fixed + transfer + plan + max(math.ceil(len(members) / count) * member, len(members) * record)
+        )
+        yield Row(f"240 members on {count} cores (an estimate, not run)", Measurement(seconds, 0), note=terms)
 
 
 SAMPLE_ONLY = """
@@ -85,7 +103,7 @@ def unit_costs() -> dict[str, float]:
             task = Task(Fitted, ({"centers": np.ones((1024, 13), np.float32)}, {"iterations": 1}))
             pool.train(MemberId("teff", index, index), task)
         pool.finish(members)
-        costs["Start, fetch and record one member"] = (time.perf_counter() - start) / members
+        costs[RECORDING] = (time.perf_counter() - start) / members
     return costs
 
 
