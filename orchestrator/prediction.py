@@ -1,6 +1,5 @@
 """Streams catalogs through a model into one file, and records that as an MLflow run."""
 
-import threading
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Generator, Iterator, Sequence
@@ -21,9 +20,8 @@ from orchestrator.versions import code_version
 from tasks.catalogs import count_rows, iter_batches, read_metadata, read_schema
 from tasks.catalogs.reading import naming
 from tasks.inference.columns import ColumnMapping, ColumnSettings
-from tasks.inference.errors import InputError
 from tasks.inference.prediction import Predictor
-from tasks.outputs import file_digest, write_table
+from tasks.outputs import write_table
 from tasks.outputs.kept import KeptColumns, choose_kept
 
 BATCH_ROWS = 32_768
@@ -113,6 +111,7 @@ def predict_files(
     found: FoundModel,
     predictor: Predictor,
     inputs: Sequence[Input],
+    digests: Future[list[str]],
     output: Path,
     workers: Workers,
     overwrite: bool,
@@ -132,7 +131,6 @@ def predict_files(
         tag.OUTPUT_FILE: output.resolve(),
         tag.DESCRIPTION: f"A catalog of estimates by the {stored.model.kind} model of run {stored.run_id}.",
     }
-    digests = _in_background(lambda: [file_digest(source.path) for source in inputs])
     with store.start_light_run("predictions", tag.Kind.PREDICTION, output.name, tags=tags) as run:
         summary = Summary(run.id)
         metadata = {
@@ -192,17 +190,3 @@ def _rows(
                 yield finish()
     while started:
         yield finish()
-
-
-def _in_background(work: Callable[[], list[str]]) -> Future[list[str]]:
-    """On a daemon thread, since Ctrl-C must not wait for the digest of a whole survey."""
-    future: Future[list[str]] = Future()
-
-    def run() -> None:
-        try:
-            future.set_result(work())
-        except OSError as error:
-            future.set_exception(InputError(f"An input could not be read to its end: {error}"))
-
-    threading.Thread(target=run, daemon=True).start()
-    return future

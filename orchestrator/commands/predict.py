@@ -35,6 +35,10 @@ def run(args: argparse.Namespace) -> None:
     # Before NumPy loads. Each core gets a batch of its own, which is faster than sharing a product.
     os.environ.update(ONE_THREAD)
 
+    from tasks.outputs.digests import start_digests
+
+    digests = start_digests(args.inputs)  # on a core that would idle while the rest is imported
+
     from orchestrator import console
     from orchestrator.prediction import Input, predict_files, workers_for
     from orchestrator.registry import find_model
@@ -65,7 +69,9 @@ def run(args: argparse.Namespace) -> None:
         console.say("\n  ".join([f"Columns of {path}:", *lines]))
     with workers_for(predictor, args.address, args.cpus) as workers:
         store = store or open_store(args.store)
-        summary = predict_files(store, found, predictor, inputs, args.output, workers, args.overwrite)
+        summary = predict_files(
+            store, found, predictor, inputs, digests, args.output, workers, args.overwrite
+        )
 
     counts = [("all", summary.rows), *summary.statuses.most_common(), ("in_domain", summary.in_domain)]
     rows = [(name, count, f"{count / max(summary.rows, 1):.1%}") for name, count in counts]

@@ -20,7 +20,7 @@ def add_parser(subparsers: options.Subparsers) -> argparse.ArgumentParser:
 def run(args: argparse.Namespace) -> None:
     from orchestrator import console
     from orchestrator.serving.loopback import listen, serve_until_stopped, url_of
-    from orchestrator.serving.ui import ui_app
+    from orchestrator.serving.ui import pages, ui_app
     from orchestrator.store import open_store
 
     store = open_store(args.store, create=False)
@@ -28,7 +28,9 @@ def run(args: argparse.Namespace) -> None:
         console.say(f"The store is the tracking server {store}, which has a UI of its own. Open that.")
         return
     with listen(args.port) as listener:
-        app = ui_app(store.database)
-        console.say(f"The store {store} is at {url_of(listener)} until Ctrl-C.")
-        console.say(f"Models: {url_of(listener)}/#/models")
+        starts = pages(store)
+        app = ui_app(store.database, starts)
+        console.say(f"The store {store} is at {url_of(listener)} until Ctrl-C. Start at one of:")
+        for name in starts:
+            console.say(f"  {url_of(listener)}/{name}")
         serve_until_stopped(app, listener)

@@ -84,7 +84,11 @@ def _input_names(stored: StoredModel) -> list[str]:
     values += [source.columns[0] for name, source in stored.mapping.sources.items() if name in quantities]
     patterns = [*layouts.ERROR_PATTERNS, *map(str.upper, layouts.ERROR_PATTERNS)]
     keys = [name for key in (*layouts.IDENTIFIERS, *layouts.EQUATORIAL, *layouts.GALACTIC) for name in key]
-    others = [*keys, *(synonym for name in quantities for synonym in layouts.SYNONYMS.get(name, ()))]
+    others = [
+        *keys,
+        *layouts.TWO_MASS_QUALITY,
+        *(synonym for name in quantities for synonym in layouts.SYNONYMS.get(name, ())),
+    ]
     names = [
         *(spelling for name in quantities for spelling in (name, f"{name}_err")),
         *stored.mapping.source_columns,

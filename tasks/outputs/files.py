@@ -65,11 +65,6 @@ class Sink(io.RawIOBase):
         return self.file.write(data)
 
 
-def file_digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
 def check_output(path: Path, overwrite: bool, suffixes: Collection[str] = WRITERS.keys()) -> None:
     """Refuse, before any work is done, a path that `write_table` would refuse after it."""
     if path.is_dir():
