@@ -27,7 +27,9 @@ def tuned_estimates(
         trial.suggest_float("min_child_weight", 1, 40, log=True)
         trial.suggest_float("subsample", 0.5, 1)
         trial.suggest_float("colsample_bytree", 0.4, 1)
-        history = xgboost.cv(trial.params | fixed, data, 600, FOLDS, early_stopping_rounds=15, seed=seed)
+        history = xgboost.cv(
+            trial.params | fixed, data, 600, nfold=FOLDS, early_stopping_rounds=15, seed=seed
+        )
         trial.set_user_attr("rounds", len(history))
         return float(np.min(history["test-rmse-mean"]))
 
