@@ -99,10 +99,10 @@ def histogram(panel: Axes, values: np.ndarray, span: Limits, bins: int = 0, **st
     counts, edges = np.histogram(finite, bins or int(np.clip(np.sqrt(len(finite)), 10, 60)), span)
     heights = counts / (max(len(finite), 1) * np.diff(edges))
     x, y = np.repeat(edges, 2), np.r_[0, np.repeat(heights, 2), 0]
-    panel.fill(x, y, **({"color": BLUE, "alpha": 0.4, "linewidth": 0} | style))
+    (shape,) = panel.fill(x, y, color=BLUE, alpha=0.4, linewidth=0)
+    shape.set(**style)
+    shape.sticky_edges.y.append(0)
     panel.set_xlim(span)
-    panel.update_datalim([(span[0], 0)])
-    panel.patches[-1].sticky_edges.y.append(0)
 
 
 def distribution(panel: Axes, values: np.ndarray, label: str, unit: str, span: Limits | None = None) -> None:
