@@ -1,6 +1,6 @@
 """Straight-line fits to many groups of points at once.
 
-The plain fit is least squares of y on x. The other is that of York et al. (2004), the
+The plain fit is least squares of y on x. The other is York regression, the
 maximum-likelihood line for errors on both axes that are correlated point by point, with Cauchy weights
 so that a few wild points cannot tilt it.
 """
