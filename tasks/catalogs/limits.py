@@ -9,7 +9,9 @@ MAX_LINE_BYTES = 2**20  # also of one row of a binary table
 MAX_PREAMBLE_BYTES = 4 * 2**20  # comments and titles above the column names
 MAX_WHOLE_FILE_BYTES = 4 * 2**30  # unpacked, for the formats that cannot be read in pieces
 MAX_PACKING_RATIO = 100
-FREELY_UNPACKED_BYTES = 256 * 2**20  # below this size the ratio does not matter
+FREELY_UNPACKED_BYTES = 64 * 2**20  # below this size the ratio does not matter
+MAX_CANDIDATES_PER_ROW = 100  # in a match by position
+FREELY_COMPARED_PAIRS = 10**8
 
 
 def check_columns(count: int) -> None:
@@ -44,4 +46,12 @@ def check_fits_in_memory(size: int) -> None:
         raise InputError(
             f"The columns to read take {size / 2**30:,.0f} GiB, and the limit is this machine's memory, "
             f"{memory / 2**30:,.0f} GiB."
+        )
+
+
+def check_crowding(pairs: int, rows: int) -> None:
+    if pairs > max(FREELY_COMPARED_PAIRS, MAX_CANDIDATES_PER_ROW * rows):
+        raise InputError(
+            f"The match has {pairs:,} candidate pairs, and the limit is {MAX_CANDIDATES_PER_ROW} for each row. "
+            "Use a smaller radius, or remove the rows whose position is a placeholder such as (0, 0)."
         )

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from tasks.catalogs import limits
+
 _RA_STEPS = 2**22  # 0.3 arcsec each
 _PAIRS_AT_ONCE = 2**21
 
@@ -25,7 +27,9 @@ class ZoneIndex:
         """For each position, the nearest row (the first of equals, or -1) and its distance in arcsec."""
         ra, dec = np.asarray(ra, float), np.asarray(dec, float)
         best, distance = np.full(len(ra), -1), np.full(len(ra), np.inf)
-        for query, row, apart in self._pairs(ra, dec, *self._ranges(ra, dec, self._sorted(ra, dec)[1])):
+        queries, starts, counts = self._ranges(ra, dec, self._sorted(ra, dec)[1])
+        limits.check_crowding(int(counts.sum()), len(ra) + len(self._ra))
+        for query, row, apart in self._pairs(ra, dec, queries, starts, counts):
             before = distance[query]
             np.minimum.at(distance, query, apart)
             closest = apart == distance[query]

@@ -58,6 +58,11 @@ def test_blank_and_equal_positions():
     assert not len(match_positions(ra, dec, ra[:0], dec[:0]).left)
 
 
+def test_placeholder_positions_are_refused_before_every_pair_is_compared():
+    with pytest.raises(InputError, match="candidate pairs"):
+        match_positions(*np.zeros((4, 50_000)))
+
+
 def test_identifiers_match_on_all_64_bits_whatever_their_type():
     left = pa.array([6636090339113063296, 6636090339113063297, None, -9999])
     right = pa.array([None, "-9999", " Gaia DR3 6636090339113063297", "6636090339113063297"])

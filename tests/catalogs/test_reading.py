@@ -75,6 +75,8 @@ def test_formats_keep_blanks_and_64_bit_identifiers(tmp_path, form, packed):
         "# SELECT a, b, c FROM t\n" * 1000 + CLEAN,
         "Stars of 2024\n\n" + CLEAN,
         "Stars of 2024,,\n,,\n" + CLEAN,
+        "Stars, DR3, 2024\n" + CLEAN,
+        '# source_id name mag\n  4295806720000000001  "a b" 17.25\n"" c  0.5\n6636090339113063297 d ""\n',
         "sep=;\n" + CLEAN.replace(",", ";"),
         "\n".join([HEADER, ",,mag", "---,---,---", *ROWS]).replace(",", "\t"),
         "\n".join([HEADER, ",,mag", *ROWS]),
@@ -108,6 +110,11 @@ def test_text_as_people_save_it(tmp_path, content):
 def test_bad_files_are_refused_with_their_name_and_the_cause(tmp_path, content, cause):
     with pytest.raises(InputError, match=f"catalog: .*{cause}"):
         read_table(written(tmp_path, content))
+
+
+def test_another_delimiter_inside_the_cells_is_only_text(tmp_path):
+    table = read_table(written(tmp_path, "id,flags\n" + "1,a|b;c|d\n" * 100))
+    assert table.to_pydict() == {"id": [1] * 100, "flags": ["a|b;c|d"] * 100}
 
 
 def test_a_file_that_unpacks_too_far_is_refused(tmp_path, monkeypatch):

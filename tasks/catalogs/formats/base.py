@@ -28,13 +28,9 @@ class Reader(Protocol):
 
 
 class _BoundedGzip(gzip.GzipFile):
-    def __init__(self, path: Path) -> None:
-        super().__init__(path)
-        self._packed = path.stat().st_size
-
     def read(self, size: int | None = -1) -> bytes:
         data = super().read(size)
-        limits.check_unpacked(self.tell(), self._packed)
+        limits.check_unpacked(self.tell(), self.fileobj.tell())  # type: ignore[union-attr]
         return data
 
 

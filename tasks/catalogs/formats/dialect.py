@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from tasks.catalogs import limits
 from tasks.catalogs.formats.base import distinct_names, text_metadata
+from tasks.inference.columns.cells import BLANKS
 from tasks.inference.errors import InputError
 
 ALIGNED = " "  # any run of spaces, as in TOPCAT's ASCII
@@ -52,7 +53,9 @@ def find_dialect(head: bytes) -> Dialect:
         raise InputError(
             f"It is empty, or has only comments in its first {limits.MAX_PREAMBLE_BYTES >> 20} MiB."
         )
-    delimiter, width = _delimiter([lines[i] for i in sample])
+    if lines[0].startswith("# %ECSV"):
+        return _ecsv_dialect(raw, lines, sample[0])
+    delimiter, width = _delimiter([re.sub(r'"[^"]*"', "x", lines[i]) for i in sample])
     limits.check_columns(width)
     rows = {i: [cell.strip() for cell in split(lines[i], delimiter)] for i in sample}
     header, names = _header(lines, rows, delimiter, width)
@@ -70,56 +73,55 @@ def find_dialect(head: bytes) -> Dialect:
         first += 1
     cells = [cell for i, row in rows.items() if i >= first for cell in row if _NUMBER.fullmatch(cell)]
     comma = delimiter != "," and _has_decimal_commas(cells)
-    comments = [line for line in lines[:header] if line.startswith("#")]
-    described = _ecsv_header(comments) if lines[0].startswith("# %ECSV") else {}
     start = sum(map(len, raw[:first]))
-    return Dialect(
-        delimiter, distinct_names(names), raw[header].strip(), start, "," if comma else ".", **described
-    )
+    return Dialect(delimiter, distinct_names(names), raw[header].strip(), start, "," if comma else ".")
 
 
 def _delimiter(lines: list[str]) -> tuple[str, int]:
     """The delimiter that splits the most lines into one number of cells, and that number."""
-    best, best_score = (",", 1), 0.0
+    fits = [(0.0, 1, ",")]
     for delimiter in _DELIMITERS:
-        widths = Counter(len(split(line, delimiter)) for line in lines)
-        width, count = max(widths.items(), key=lambda item: (item[1], item[0]))
+        widths = Counter(len(split(line, delimiter)) for line in reversed(lines))  # ties go to the last rows
         # Spaces also part the values of an array cell, so they are the last resort.
-        score = min(count / len(lines), 0.3) if delimiter == ALIGNED else 1 - widths[1] / len(lines)
-        if len(widths) > 1 and width == 1:
-            width = max(widths)
-        if width > 1 and score > best_score + 0.15:
-            best, best_score = (delimiter, width), score
-    return best
+        most = len(lines) / 4 if delimiter == ALIGNED else len(lines)
+        fits += [(min(count, most), width, delimiter) for width, count in widths.most_common(2) if width > 1][
+            :1
+        ]
+    _, width, delimiter = max(fits)
+    return delimiter, width
 
 
 def _header(
     lines: list[str], rows: dict[int, list[str]], delimiter: str, width: int
 ) -> tuple[int, list[str]]:
-    """The line of column names: the fullest one above the first numbers, or else a comment just above."""
+    """The line of column names: the one with most words above the numbers, or else a comment above them."""
     data = next((i for i, row in rows.items() if len(row) >= width - 1 and _is_data(row)), None)
     above = [i for i in rows if (data is None or i < data) and not _is_rule(lines[i])]
-
-    def named(i: int) -> int:
-        return len({cell for cell in rows[i] if cell})
-
-    if titles := [i for i in above if len(rows[i]) == width and 2 * named(i) >= width]:
-        # A row of text alone, such as the units, can lie between the names and the numbers.
-        return (header := next(i for i in titles if named(i) >= max(map(named, titles)) - 1)), rows[header]
-    for i in reversed(range(data or 0)):
-        if lines[i].lstrip().startswith("#") and not _is_rule(lines[i].lstrip(" #")):
-            names = split(lines[i].lstrip(" #"), delimiter)
-            if len(names) == width and not _is_data(names):
-                return i, names
+    titles = [i for i in above if len(rows[i]) == width and 2 * _words(rows[i]) >= width]
+    # Titles and units have fewer words than the names, and rows of text come after them.
+    best = max(titles, key=lambda i: 0 if _is_units(rows[i]) else _words(rows[i]), default=None)
+    if best is not None and _words(rows[best]) == len(list(filter(None, rows[best]))):
+        return best, rows[best]
+    for i in reversed(range(next(iter(rows)))):
+        names = split(lines[i].lstrip(" #"), delimiter)
+        if len(names) == width and 2 * _words(names) > width and not _is_rule(lines[i].lstrip(" #")):
+            return i, names
+    if best is not None:
+        return best, rows[best]
     if above and len(rows[above[-1]]) > 1:
-        return above[-1], rows[above[-1]]  # the rows that do not match it are refused by number
+        return above[-1], rows[above[-1]]  # the rows that do not match it are refused, with their text
     raise InputError("It has no line of column names above its first row, or it is not a table.")
 
 
+def _words(row: list[str]) -> int:
+    """How many cells hold neither a blank, nor a number, nor an array of numbers."""
+    starts = (re.split("[, ]", cell.strip("([{ "), maxsplit=1)[0] for cell in row)
+    return sum(start not in BLANKS and not _NUMBER.fullmatch(start) for start in starts)
+
+
 def _is_data(row: list[str]) -> bool:
-    filled = [cell for cell in row if cell]
-    numbers = sum(bool(_NUMBER.fullmatch(cell.strip("([{ ").split(" ")[0].rstrip(","))) for cell in filled)
-    return len(filled) > 1 and numbers >= max(1, len(filled) / 4)
+    filled = len(list(filter(None, row)))
+    return filled > 1 and 2 * _words(row) < filled
 
 
 def _has_number(row: list[str]) -> bool:
@@ -146,13 +148,17 @@ def _has_decimal_commas(numbers: list[str]) -> bool:
     return sure and not any("." in cell for cell in numbers)
 
 
-def _ecsv_header(comments: list[str]) -> dict:
+def _ecsv_dialect(raw: list[bytes], lines: list[str], header: int) -> Dialect:
     from astropy.table.meta import get_header_from_yaml
 
-    header = get_header_from_yaml(line[2:] for line in comments[1:] if not line.startswith("##"))
-    columns = header["datatype"]
-    return {
-        "text_columns": frozenset(column["name"] for column in columns if column["datatype"] == "string"),
-        "units": {column["name"]: str(column["unit"]) for column in columns if "unit" in column},
-        "metadata": text_metadata(dict(header.get("meta") or {})),
-    }
+    stated = get_header_from_yaml(line[2:] for line in lines[1:header] if not line.startswith("##"))
+    delimiter, columns = stated.get("delimiter", ALIGNED), stated["datatype"]
+    return Dialect(
+        delimiter,
+        distinct_names(split(lines[header], delimiter)),
+        raw[header].strip(),
+        sum(map(len, raw[: header + 1])),
+        text_columns=frozenset(column["name"] for column in columns if column["datatype"] == "string"),
+        units={column["name"]: str(column["unit"]) for column in columns if "unit" in column},
+        metadata=text_metadata(dict(stated.get("meta") or {})),
+    )

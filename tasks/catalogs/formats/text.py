@@ -116,6 +116,8 @@ class TextReader:
         """Drop blank rows, comments, totals and repeats of the header, and look closely at no other line."""
         if b"\r" in block and b"\n" not in block[:-1]:
             block = block.replace(b"\r", b"\n")
+        if block.count(b"\n", 0, 2**16) > 2**13:  # lines this short are mostly blank, and too many to visit
+            block = re.sub(rb'\n[\s,;|"]*\n', b"\n", block)
         characters = np.frombuffer(block, np.uint8)
         ends = np.flatnonzero(characters == ord("\n")) + 1
         if not len(ends):
