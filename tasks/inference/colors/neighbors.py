@@ -6,7 +6,7 @@ applies. This one keeps a bounding box for each node, which bounds the distance 
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numba
 import numpy as np
@@ -18,6 +18,16 @@ UNIT = (0.03, 0.3, 0.3)
 NEAR = 0.25
 # Stands in for 1 / 0: times a difference of 0 it gives 0, and times any other its square overflows.
 POLE = 1e300
+
+
+class Tree(NamedTuple):
+    """Node i has the children 2i and 2i + 1. The root is node 1, and the leaves are the last half."""
+
+    points: np.ndarray
+    starts: np.ndarray  # the first point of each leaf
+    boxes: np.ndarray  # (nodes, 2, 3): the least and the greatest of each parameter
+    axes: np.ndarray  # for each inner node, the parameter in which its children overlap least
+    gaps: np.ndarray  # (inner nodes, 2): there, where the first child ends and the second begins
 
 
 @dataclass(frozen=True)
@@ -36,11 +46,11 @@ class Neighbors:
 
     def distances(self, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """d_P and the pole-free distance of each star of `parameters` (3, stars)."""
-        return _distances(self.points, *self._nodes, np.ascontiguousarray(parameters))
+        # As a plain tuple, so that Numba's cache names no class of this package.
+        return _distances(tuple(self._tree), np.ascontiguousarray(parameters))
 
     @cached_property
-    def _nodes(self) -> tuple[np.ndarray, np.ndarray]:
-        """Where each leaf starts, and the boxes (nodes, 2, 3). Node i has the children 2i and 2i + 1."""
+    def _tree(self) -> Tree:
         starts = np.array([0, len(self.points)])
         while np.diff(starts).max() > LEAF_SIZE:
             starts = np.sort(np.concatenate([starts, starts[:-1] + np.diff(starts) // 2]))
@@ -53,60 +63,64 @@ class Neighbors:
             boxes[level // 2 : level, 0] = np.minimum(children[::2, 0], children[1::2, 0])
             boxes[level // 2 : level, 1] = np.maximum(children[::2, 1], children[1::2, 1])
             level //= 2
-        return starts.astype(np.uint64), boxes
+        ends, beginnings = boxes[::2, 1], boxes[1::2, 0]
+        widths = np.ptp(boxes[: len(ends)], axis=1)
+        axes = np.divide(ends - beginnings, widths, np.ones_like(widths), where=widths > 0).argmin(1)
+        gaps = np.column_stack([side[np.arange(len(axes)), axes] for side in (ends, beginnings)])
+        return Tree(self.points, starts.astype(np.uint64), boxes, axes.astype(np.uint8), gaps)
 
 
 ONE = np.uint64(1)  # unsigned indices spare Numba its checks for negative ones
-Triple = tuple[float, float, float]
 Index = int | np.uint64
 
 
 @numba.njit(cache=True, nogil=True)
-def _distances(
-    points: np.ndarray, starts: np.ndarray, boxes: np.ndarray, parameters: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    stars = parameters.shape[1]
+def _distances(tree: tuple, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    points, stars = tree[0], parameters.shape[1]
     d_p, pole_free = np.empty(stars), np.empty(stars)
     stack, bounds = np.empty(64, np.uint64), np.empty(64)
+    target, weights = np.empty(3), np.empty(3)
     for star in range(stars):
-        teff, logg, feh = target = (parameters[0, star], parameters[1, star], parameters[2, star])
-        weights = (1 / teff, 1 / logg if logg else POLE, 1 / feh if feh else POLE)
-        square, nearest = _search(points, starts, boxes, target, weights, np.inf, 0.0, stack, bounds)
+        for axis in range(3):
+            target[axis] = parameters[axis, star]
+            weights[axis] = 1 / target[axis] if target[axis] else POLE
+        square, nearest = _search(tree, target, weights, np.inf, 0.0, stack, bounds)
         d_p[star] = np.sqrt(square)
-        weights = (1 / (UNIT[0] * teff), 1 / UNIT[1], 1 / UNIT[2])
+        weights[0], weights[1], weights[2] = 1 / (UNIT[0] * target[0]), 1 / UNIT[1], 1 / UNIT[2]
         square = _to_point(points, nearest, target, weights)
-        square, _ = _search(points, starts, boxes, target, weights, square, NEAR**2, stack, bounds)
+        if square > NEAR**2:
+            square, _ = _search(tree, target, weights, square, NEAR**2, stack, bounds)
         pole_free[star] = max(np.sqrt(square), NEAR)
     return d_p, pole_free
 
 
-@numba.njit(cache=True, nogil=True, inline="always")
+@numba.njit(cache=True, nogil=True)
 def _search(
-    points: np.ndarray,
-    starts: np.ndarray,
-    boxes: np.ndarray,
-    target: Triple,
-    weights: Triple,
+    tree: tuple,
+    target: np.ndarray,
+    weights: np.ndarray,
     best: float,
     enough: float,
     stack: np.ndarray,
     bounds: np.ndarray,
 ) -> tuple[float, Index]:
     """The least squared distance under `best`, and its star. Stops at one that is no more than `enough`."""
-    first_leaf = np.uint64(len(starts) - 1)
+    points, starts, boxes, axes, gaps = tree
+    first_leaf = np.uint64(len(axes))
     nearest: Index = np.uint64(0)
     stack[0], bounds[0], waiting = 1, 0.0, ONE
     while waiting and best > enough:
         waiting -= ONE
-        node, bound = stack[waiting], bounds[waiting]
-        while node < first_leaf and bound < best:
-            node += node
-            left = _to_box(boxes, node, target, weights)
-            right = _to_box(boxes, node + ONE, target, weights)
-            node, bound = node + np.uint64(right < left), min(left, right)
-            stack[waiting], bounds[waiting] = node ^ ONE, max(left, right)
+        node = stack[waiting]
+        if bounds[waiting] >= best or _to_box(boxes, node, target, weights) >= best:
+            continue
+        while node < first_leaf:
+            axis = axes[node]
+            left, right = target[axis] - gaps[node, 0], gaps[node, 1] - target[axis]
+            node += node + np.uint64(right < left)
+            stack[waiting], bounds[waiting] = node ^ ONE, (max(left, right, 0.0) * weights[axis]) ** 2
             waiting += np.uint64(bounds[waiting] < best)
-        if bound < best:
+        if _to_box(boxes, node, target, weights) < best:
             for point in range(starts[node - first_leaf], starts[node - first_leaf + ONE]):
                 square = _to_point(points, point, target, weights)
                 nearest = point if square < best else nearest
@@ -114,16 +128,16 @@ def _search(
     return best, nearest
 
 
-@numba.njit(cache=True, nogil=True, inline="always")
-def _to_point(points: np.ndarray, point: Index, target: Triple, weights: Triple) -> float:
+@numba.njit(cache=True, nogil=True)
+def _to_point(points: np.ndarray, point: Index, target: np.ndarray, weights: np.ndarray) -> float:
     square = 0.0
     for axis in range(3):
         square += ((points[point, axis] - target[axis]) * weights[axis]) ** 2
     return square
 
 
-@numba.njit(cache=True, nogil=True, inline="always")
-def _to_box(boxes: np.ndarray, node: Index, target: Triple, weights: Triple) -> float:
+@numba.njit(cache=True, nogil=True)
+def _to_box(boxes: np.ndarray, node: Index, target: np.ndarray, weights: np.ndarray) -> float:
     square = 0.0
     for axis in range(3):
         closest = min(max(target[axis], boxes[node, 0, axis]), boxes[node, 1, axis])
