@@ -52,6 +52,6 @@ def check_fits_in_memory(size: int) -> None:
 def check_crowding(pairs: int, rows: int) -> None:
     if pairs > max(FREELY_COMPARED_PAIRS, MAX_CANDIDATES_PER_ROW * rows):
         raise InputError(
-            f"The match has {pairs:,} candidate pairs, and the limit is {MAX_CANDIDATES_PER_ROW} for each row. "
+            f"The match has {pairs:,} candidate pairs, and the limit is {MAX_CANDIDATES_PER_ROW} a row. "
             "Use a smaller radius, or remove the rows whose position is a placeholder such as (0, 0)."
         )

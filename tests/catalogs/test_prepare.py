@@ -134,6 +134,12 @@ def test_gaia_and_2mass_complete_each_other(prepare, arguments, rows):
     assert np.flatnonzero(np.isnan(stars["Ks"])).tolist() == [0, *range(90, rows)]
 
 
+def test_a_survey_with_apogees_column_names_stays_apart(prepare):
+    spectra(range(40, 80), "ra dec teff logg fe_h").write("galah.fits")
+    assert prepare("south.fits --labels allStar.fits galah.fits -o sample.parquet") == 0
+    assert set(read_table("sample.parquet")["survey"].to_pylist()) == {"APOGEE", "galah"}
+
+
 def test_matching_by_identifier_with_a_users_columns(prepare, tmp_path):
     Table({"gaia": GAIA_IDS, "T": TEFF, "logg": [4] * STARS, "feh": [0] * STARS})[::-7].write("mine.csv")
     (tmp_path / "settings.toml").write_text('[prepare.columns.Mine]\nid = "gaia"\nteff = "T"')

@@ -31,7 +31,7 @@ class Flag:
 
 @dataclass(frozen=True)
 class Survey:
-    """A source of labels, told by its layout or, where that is the plain one, by its flag's column."""
+    """A source of labels, told by its layout or, where other surveys use the same names, by its flag."""
 
     name: str
     layouts: tuple[str, ...]
@@ -87,7 +87,8 @@ def recognize(header: Header, layout: str | None, min_snr: float | None) -> Surv
     """`layout` is that of the labels. Columns named by the user count as plain."""
     layout = layout or "plain"
     for survey in surveys(min_snr):
-        if layout in survey.layouts and (layout != "plain" or (survey.flag and survey.flag.source(header))):
+        own_names = "plain" not in survey.layouts
+        if layout in survey.layouts and (own_names or (survey.flag and survey.flag.source(header))):
             return survey
     return None
 

@@ -188,7 +188,7 @@ def _ambiguity(family: Family, choices: list[tuple[Layout, dict[str, Source]]]) 
     for layout, sources in choices:
         setting = f'aperture = "{layout.aperture}"' if layout.aperture else f'layout = "{layout.name}"'
         columns = list(dict.fromkeys(source.columns[0] for source in sources.values()))
-        options.append(f"{setting} for {', '.join(columns[:3])}{', ...' if len(columns) > 3 else ''}")
+        options.append(f"{setting} for {', '.join(columns[:3])}{' and more' if len(columns) > 3 else ''}")
     return (
         f"{len(choices)} sets of columns fit {family.name}. Choose one under [columns] in the "
         f"configuration file (--config): {'; or '.join(options)}."
