@@ -88,8 +88,9 @@ def test_every_jplus_layout_gives_the_same_stars(columns):
         {"stellar_params_est": [5.0, -1.0, 4.0, 0.1, 2.0], "stellar_params_err": [0.05, 0.1, 0.2, 0, 0]},
     ],
 )
-def test_label_layouts(columns):
-    _, star = read(columns, LABELS)
+@pytest.mark.parametrize("case", [str.lower, str.upper])
+def test_label_layouts(columns, case):
+    _, star = read({case(name): value for name, value in columns.items()}, LABELS)
     assert [star[name] for name in ("teff", "logg", "feh", "teff_err")] == [5000, 4, -1, 50]
 
 

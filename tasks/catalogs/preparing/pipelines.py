@@ -41,7 +41,7 @@ class Overlap:
             values = values[np.isfinite(values)]
             if len(values) > 1:
                 robust = summarize(values)
-                gaussian = float(values.mean()), float(values.std(ddof=1))
+                gaussian = float(values.mean()), float(values.std())
                 found.append(Difference(label, len(values), *gaussian, robust.offset, robust.scatter))
         return found
 

@@ -1,7 +1,7 @@
 """Finds columns by name, in any letter case."""
 
-from collections import defaultdict
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import pyarrow as pa
@@ -15,11 +15,12 @@ REPEAT_MARK = "#"
 
 
 class Header:
-    def __init__(self, schema: pa.Schema, reserved: Iterable[str] = ()) -> None:
-        """A column with a `reserved` name matches that name alone, so Gaia's G is never taken for g."""
+    def __init__(self, schema: pa.Schema, wanted: Sequence[str] = ()) -> None:
+        """`wanted` names that differ only in case match exactly, so Gaia's G is never also taken for g."""
         self.names: list[str] = schema.names
         self._types = dict(zip(self.names, schema.types, strict=True))
-        self._reserved = set(reserved)
+        spellings = Counter(map(_key, wanted))
+        self._reserved = {name for name in wanted if spellings[_key(name)] > 1}
         self._by_key: dict[str, list[str]] = defaultdict(list)
         for name in self.names:
             stem, mark, count = name.rpartition(REPEAT_MARK)

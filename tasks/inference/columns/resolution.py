@@ -33,7 +33,7 @@ def resolve_mapping(
     bands = needs.bands if needs.bands is not None else tuple(settings.bands) or _detect_bands(Header(schema))
     others = [name for name in dict.fromkeys([*needs.required, *needs.optional]) if name not in bands]
     wanted = [*bands, *others]
-    header = Header(schema, reserved=wanted)
+    header = Header(schema, wanted)
     trained_aperture = remembered.aperture if remembered else None
 
     named = {
