@@ -16,11 +16,10 @@ from orchestrator.store import tags as tag
 from orchestrator.store.database import artifact_root, sqlite_uri
 from orchestrator.store.experiments import EXPERIMENTS
 
-# A new browser would get the pages for language models, a chat panel and an advertisement.
+# A new browser would get the pages for language models, and a chat panel.
 START_PAGE = """<script>
 localStorage.setItem("mlflow.workflowType_v1", '"machine_learning"');
 localStorage.setItem("mlflow.assistant.fab.autoOpenedOnFirstLoad_v1", "true");
-localStorage.setItem("_mlflow_model_registry_promo_modal_dismissed", "true");
 location.replace("{page}");
 </script>"""
 

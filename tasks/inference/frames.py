@@ -17,6 +17,7 @@ from .storage import StoredModel
 MOST_RECORDS = 100_000
 
 _LARGEST_EXACT_FLOAT = 2**53
+_FEW_ROWS = 100
 _ROWS_AT_ONCE = 32_768
 _POSITIONS = {name.casefold() for pair in (*layouts.EQUATORIAL, *layouts.GALACTIC) for name in pair}
 
@@ -78,22 +79,19 @@ def _as_frame(stars: Any) -> pd.DataFrame:
 
 
 def _as_table(frame: pd.DataFrame) -> pa.Table:
-    if (frame.dtypes == np.float64).all():  # one block, which saves making a Series of each column
-        columns = [pa.array(values) for values in np.ascontiguousarray(frame.to_numpy().T)]
-    else:
-        columns = [_as_array(column) for _, column in frame.items()]
-    return pa.Table.from_arrays(columns, names=list(map(str, frame.columns)))
+    # Making a Series of each column would cost more than the estimate of a few stars.
+    columns = frame.to_numpy(object).T if len(frame) <= _FEW_ROWS else (c.values for _, c in frame.items())
+    return pa.Table.from_arrays(list(map(_as_array, columns)), names=list(map(str, frame.columns.tolist())))
 
 
-def _as_array(column: pd.Series) -> pa.Array:
-    values = column.to_numpy() if isinstance(column.dtype, np.dtype) else column
+def _as_array(values: Any) -> pa.Array:
     if isinstance(values, np.ndarray) and not values.dtype.isnative:
         values = values.astype(values.dtype.newbyteorder("="))
     try:
         return pa.array(values, from_pandas=True)
     except (pa.ArrowException, OverflowError, UnicodeError):  # cells of mixed types
-        texts = [str(cell).encode(errors="replace") for cell in column]
-        return pa.array(texts, pa.string(), mask=column.isna().to_numpy())
+        texts = [str(cell).encode(errors="replace") for cell in values]
+        return pa.array(texts, pa.string(), mask=pd.isna(values))
 
 
 def _as_identifiers(name: str, column: pa.ChunkedArray) -> pa.ChunkedArray:

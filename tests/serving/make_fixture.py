@@ -56,7 +56,9 @@ def forget_machine(folder):
     with contextlib.closing(sqlite3.connect(folder / "mlruns/mlflow.db", isolation_level=None)) as database:
         for table, column in columns:
             database.execute(f"UPDATE {table} SET {column} = replace({column}, ?, ?)", (str(folder), PLACE))
-        database.execute("UPDATE tags SET value = 'node' WHERE key IN (?, ?)", (tag.OWNER, tag.NODE))
+        names = "SELECT DISTINCT value FROM tags WHERE key IN (?, ?)"
+        for name in database.execute(names, (tag.OWNER, tag.NODE)).fetchall():
+            database.execute("UPDATE tags SET value = replace(value, ?, 'node')", name)
         database.execute("VACUUM")
     for path in folder.rglob("*"):
         assert path.is_dir() or str(folder).encode() not in path.read_bytes(), path

@@ -27,6 +27,7 @@ def test_a_browser_goes_from_a_model_to_its_run_a_member_and_the_report(folder):
         page.goto(f"{url}/parameters")
         page.get_by_text("2 matching runs").wait_for()
         page.get_by_role("link", name="Model registry").click()
+        page.get_by_role("button", name="Try it now").click()  # MLflow greets each new browser
         for link in (NAMES["parameters"], "Version 1", run.run_name):
             page.get_by_role("link", name=link).first.click()
         page.get_by_text("report.html", exact=True).click()
