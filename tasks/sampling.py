@@ -18,6 +18,10 @@ class Cut:
     left: int
     skipped: bool = False  # the catalog lacks its column
 
+    @property
+    def table_row(self) -> tuple[str, int | str, int]:
+        return self.description, "skipped" if self.skipped else self.dropped, self.left
+
 
 class Selection:
     """Applies cuts in turn, counts what each one drops, and names the one that leaves too few rows."""

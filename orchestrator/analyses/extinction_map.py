@@ -68,7 +68,7 @@ def make_map(args: argparse.Namespace, settings: MapSettings) -> None:
 
 def _show(sky: RatioMap, star_cuts: list[Cut], inputs: Inputs) -> None:
     for unit, cuts in (("Stars", star_cuts), ("Pixels", sky.cuts)):
-        rows = [(cut.description, "skipped" if cut.skipped else cut.dropped, cut.left) for cut in cuts]
+        rows = [cut.table_row for cut in cuts]
         console.table(unit, ["cut", "dropped", "left"], rows)
     if "," in inputs.ensemble_runs:
         console.warn("The catalogs come from different models, whose offsets can tilt the fits.")

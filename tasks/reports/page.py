@@ -85,7 +85,7 @@ class Report:
     def cuts(self, cuts: Sequence[Cut], unit: str = "Rows") -> None:
         self.table(
             ["Cut", f"{unit} dropped", f"{unit} left"],
-            [(cut.description, "skipped" if cut.skipped else cut.dropped, cut.left) for cut in cuts],
+            [cut.table_row for cut in cuts],
         )
 
     def provenance(self, facts: Mapping[str, object]) -> None:

@@ -188,3 +188,11 @@ SPECIMENS = {
 @pytest.mark.parametrize(("name", "rows"), SPECIMENS.items())
 def test_real_downloads(real_data, name, rows):
     assert len(read_table(real_data / "specimens" / name)) == rows
+
+
+def test_blank_and_null_integers_of_a_fits_text_table_are_missing(tmp_path):
+    path = tmp_path / "text.fits"
+    column = fits.Column("teff", "I6", null="-99", array=[5771, 4321, -99, 0])
+    fits.TableHDU.from_columns([column]).writeto(path)
+    path.write_bytes(path.read_bytes().replace(b"  4321", b" " * 6))
+    assert read_table(path)["teff"].to_pylist() == [5771, None, None, 0]

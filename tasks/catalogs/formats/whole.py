@@ -9,8 +9,8 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-from astropy.io import votable
-from astropy.table import Table
+from astropy.io import fits, votable
+from astropy.table import MaskedColumn, Table
 
 from tasks.catalogs import limits
 from tasks.catalogs.formats.base import distinct_names, from_numpy, read_bytes, text_metadata
@@ -24,7 +24,7 @@ class WholeReader:
             if astropy_format == "votable":
                 table = _votable(content)
             elif astropy_format == "fits":
-                table = Table.read(content, format="fits")
+                table = _fits_table(content)
             else:
                 lines = content.getvalue().decode("utf-8-sig", "replace").splitlines()
                 limits.check_line(max(map(len, lines)))
@@ -42,6 +42,18 @@ class WholeReader:
 
     def pieces(self, columns: Sequence[str]) -> Iterator[pa.Table]:
         yield self._table.select(list(columns))
+
+
+def _fits_table(content: io.BytesIO) -> Table:
+    hdu = next(hdu for hdu in fits.open(content) if isinstance(hdu, fits.TableHDU | fits.BinTableHDU))
+    if not isinstance(hdu, fits.TableHDU):
+        return Table.read(hdu)
+    # Table.read takes a text table's blank integer for 0, and fails on a null value.
+    cells, columns = np.array(hdu.data), []
+    for column in hdu.columns:
+        blank = np.isin(np.char.strip(cells[column.name]), [b"", str(column.null or "").strip().encode()])
+        columns.append(MaskedColumn(hdu.data[column.name], column.name, blank, unit=column.unit))
+    return Table(columns)
 
 
 def _votable(content: io.BytesIO) -> Table:
