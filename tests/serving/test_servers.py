@@ -170,8 +170,7 @@ def test_a_port_in_use_is_named(packaged, ours, capsys):
 
 def test_a_remote_tracking_server_takes_the_place_of_the_folder(folder, capsys):
     stored = find_model(NAMES["colors"], None).stored
-    open_store(folder / "remote")
-    options = ("--backend-store-uri", "sqlite:///remote/mlflow.db", "--workers", 1)
+    options = ("--backend-store-uri", "sqlite:///remote.db", "--workers", 1)
     env = os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
     with server("mlflow", "server", *options, env=env) as (url, process):
         started = [process, *process.children(recursive=True)]
