@@ -71,20 +71,30 @@ class JointSearcher(Searcher):
         optuna.logging.set_verbosity(logging.ERROR)
         with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
             self.states = {study.label: StudyState(study, plan, seed) for study in plan.studies}
+        self.running: dict[str, dict[str, Any]] = {}
+        self.lost: list[dict[str, Any]] = []
         for trial in recorded:
             self.add(trial)
 
     def add(self, trial: Trial) -> None:
         self.states[trial.label].finished[trial.number] = trial
 
-    def suggest(self, trial_id: str) -> dict[str, Any] | None:
-        for state in sorted(self.states.values(), key=lambda state: state.asked):
-            if order := state.next_order():
-                return order
-        return None
+    def suggest(self, trial_id: str) -> Any:
+        states = sorted(self.states.values(), key=lambda state: state.asked)
+        if all(len(state.finished) == state.plan.trials for state in states):
+            return Searcher.FINISHED
+        orders = (state.next_order() for state in states)
+        order = self.lost.pop() if self.lost else next(filter(None, orders), None)
+        if order:
+            self.running[trial_id] = order
+        return order
 
     def on_trial_complete(self, trial_id: str, result: dict | None = None, error: bool = False) -> None:
-        if result and isinstance(result["outcome"], Trial):
+        order = self.running.pop(trial_id)
+        if not result:
+            # Tune's own retries pass over a trial whose node dies just as it is handed over.
+            self.lost.append(order)
+        elif isinstance(result["outcome"], Trial):
             self.add(result["outcome"])
 
     def save_to_dir(self, checkpoint_dir: str, session_str: str = "default") -> None:

@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
 from unittest import mock
@@ -35,6 +36,7 @@ class _Recorder(tune.Callback):
     def __init__(self, on_trial: Callable[[Trial], None]) -> None:
         self.on_trial = on_trial
         self.ended: list[TuneTrial] = []
+        self.failures: Counter[str] = Counter()
 
     def __getstate__(self) -> dict[str, Any]:
         """Tune pickles its callbacks for a restore that is never used here, and a store cannot be pickled."""
@@ -48,12 +50,14 @@ class _Recorder(tune.Callback):
     def on_step_end(self, iteration: int, trials: list, **info: Any) -> None:
         while self.ended:
             ended = self.ended.pop(0)
-            outcome = ended.last_result.get("outcome") or RuntimeError(
-                "its worker died, perhaps for lack of memory"
-            )
-            if not isinstance(outcome, Trial):
-                raise failure(f"Trial {ended.config['number']} of {ended.config['label']}", outcome)
-            self.on_trial(outcome)
+            name = f"Trial {ended.config['number']} of {ended.config['label']}"
+            outcome = ended.last_result.get("outcome")
+            if isinstance(outcome, Trial):
+                self.on_trial(outcome)
+                continue
+            self.failures[name] += 1
+            if outcome or self.failures[name] > RETRIES:
+                raise failure(name, outcome or RuntimeError("its worker died, perhaps for lack of memory"))
 
 
 def run_trials(
@@ -64,8 +68,7 @@ def run_trials(
     on_trial: Callable[[Trial], None],
 ) -> None:
     """Run the trials that are not in `recorded`, and hand each to `on_trial` as it ends."""
-    remaining = plan.trials * len(plan.studies) - len(recorded)
-    if not remaining:
+    if len(recorded) == plan.trials * len(plan.studies):
         return
     runner = tune.with_parameters(
         TrialRunner,
@@ -78,7 +81,7 @@ def run_trials(
             tune.with_resources(runner, needs),
             tune_config=tune.TuneConfig(
                 search_alg=JointSearcher(plan, seed, recorded),
-                num_samples=remaining,
+                num_samples=-1,  # the searcher says when it has finished
                 max_concurrent_trials=cluster.limit or plan.concurrent * len(plan.studies),
                 reuse_actors=True,
                 trial_dirname_creator=lambda trial: trial.trial_id,
@@ -89,6 +92,5 @@ def run_trials(
                 verbose=0,
                 checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
                 callbacks=[_Recorder(on_trial)],
-                failure_config=tune.FailureConfig(max_failures=RETRIES),
             ),
         ).fit()

@@ -58,6 +58,16 @@ def test_the_search_finds_the_minimum_and_repeats_whatever_the_timing(cluster):
     assert search(Cluster(limit=1), plan, recorded) == trials[7:8] + trials[9:]
 
 
+def test_a_trial_whose_worker_dies_is_run_again(cluster, tmp_path):
+    def dies_once(values):
+        if values["x"] == -8 and not (tmp_path / "tried").exists():
+            (tmp_path / "tried").touch()
+            os._exit(1)
+        return iter([values["x"]] * 10)
+
+    assert [trial.number for trial in search(cluster, plan_for(dies_once, 3))] == [0, 1, 2]
+
+
 def test_a_failing_trial_ends_the_search_with_its_cause(cluster):
     with pytest.raises(StarchoirError, match=r"Trial \d of a failed 4 times.*ZeroDivisionError"):
         search(cluster, plan_for(lambda values: iter([1 / 0]), 3))
