@@ -90,7 +90,7 @@ def print_accuracy(name: str, splits: list[Columns]) -> None:
         [f"best against {key}", *(f"{r - 1:+.1%}" for r in rmse["best"] / rmse[key])]
         for key in list(rmse)[:2]
     ]
-    rows += [[f"median {key}", *np.median(stars[key], axis=1)] for key in ("spread", "err")]
+    rows += [[f"median {key}", *np.median(stars[key], axis=1).tolist()] for key in ("spread", "err")]
 
     third = np.digitize(stars["brightness"], np.quantile(stars["brightness"], [1 / 3, 2 / 3]))
     groups = {"all": third >= 0} | {

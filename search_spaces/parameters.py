@@ -13,7 +13,14 @@ SPACES: dict[str, dict[str, BaseDistribution]] = {
     "best": {
         "kernel_scale": FloatDistribution(0.3, 6, log=True),
         "features": CategoricalDistribution(
-            ["magnitudes", "adjacent_colors", "first_band_colors", "error_aware", "error_aware_mixture"]
+            [
+                "magnitudes",
+                "adjacent_colors",
+                "first_band_colors",
+                "error_aware",
+                "error_aware_mixture",
+                "error_aware_blend",
+            ]
         ),
         "c": FloatDistribution(0.1, 30, log=True),
         "epsilon": FloatDistribution(0.03, 1, log=True),
@@ -42,11 +49,12 @@ def starts(recipe: str, label: str) -> list[dict[str, Any]]:
     if recipe == "paper":
         return [paper]
     as_published = {"features": "magnitudes", "c": 1.0, "epsilon": 0.1, "trend": False, "weight_power": 0.0}
-    plain = GOOD_START | {"features": "error_aware", "trend": False, "weight_power": 0.1}
+    plain = GOOD_START | {"features": "error_aware_blend", "trend": False, "weight_power": 0.1}
     return [
         GOOD_START,
         GOOD_START | as_published | paper,
         plain | {"color_floor": 0.1, "epsilon": 0.15},  # for noisy photometry
         plain,
+        plain | {"features": "error_aware", "epsilon": 0.5, "trend": True},
         plain | {"color_floor": 0.01, "kernel_scale": 1.0, "c": 4.0},  # for precise photometry
     ]

@@ -3,13 +3,13 @@
 import numpy as np
 
 from tasks.inference.parameters.domain import Domain, Examiner
+from tasks.inference.parameters.features import expected_magnitudes
 from tasks.inference.parameters.model import LABELS
 from tasks.parameters.contours import fit_contours
-from tasks.parameters.features import expected_magnitudes, fit_prior
+from tasks.parameters.features import fit_prior, posterior_means
 from tasks.parameters.problem import linear_slopes
 from tasks.parameters.sample import TrainingSet
 
-PRIOR = "error_aware_mixture"
 EDGE_SHARE = 0.006  # of the training stars lie beyond each edge
 MISFIT_SHARE = 0.01
 MIN_MISFIT_LIMIT = 3.0  # sigmas
@@ -17,7 +17,8 @@ MIN_STELLAR_WEIGHT = 0.02
 
 
 def fit_examiner(training: TrainingSet) -> Examiner:
-    prior, expected = fit_prior(training, PRIOR), expected_magnitudes(training, PRIOR)
+    prior = fit_prior(training, "mixture")
+    expected = expected_magnitudes((prior,), training.measured, posterior_means(training))
     labels = np.column_stack([training.labels[label] for label in LABELS])
     slopes = linear_slopes(expected - expected.mean(0), labels - labels.mean(0), np.ones(len(labels))).T
     stellar = prior.mixture.weights >= MIN_STELLAR_WEIGHT

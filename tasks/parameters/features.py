@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 
-from tasks.inference.parameters.features import FeatureMap, Prior
+from tasks.inference.parameters.features import FeatureMap, PosteriorMeans, Prior, expected_magnitudes
 from tasks.parameters.deconvolution import fit_mixture
 from tasks.parameters.hyperparameters import Hyperparameters
 from tasks.parameters.sample import TrainingSet
@@ -12,8 +12,13 @@ from tasks.parameters.sample import TrainingSet
 # Raise this when the same hyperparameters would give other features, so that older searches are not reused.
 FEATURE_VERSION = 1
 
-# The error-aware feature sets, by their prior's number of Gaussians and its noise floor in magnitudes.
-PRIORS = {"error_aware": (1, 0.003), "error_aware_mixture": (6, 0.012)}
+# The number of Gaussians, and the noise floor in magnitudes.
+PRIORS = {"gaussian": (1, 0.003), "mixture": (6, 0.012)}
+ERROR_AWARE = {
+    "error_aware": ("gaussian",),
+    "error_aware_mixture": ("mixture",),
+    "error_aware_blend": ("gaussian", "mixture"),
+}
 
 
 @functools.lru_cache(maxsize=len(PRIORS))
@@ -26,9 +31,9 @@ def fit_prior(training: TrainingSet, name: str) -> Prior:
 
 def fit_features(training: TrainingSet, chosen: Hyperparameters) -> tuple[FeatureMap, np.ndarray]:
     """The map, and the training stars under it."""
-    error_aware = chosen.features in PRIORS
-    prior = fit_prior(training, chosen.features if error_aware else "error_aware")
-    expected = expected_magnitudes(training, prior.name)
+    error_aware = chosen.features in ERROR_AWARE
+    priors = tuple(fit_prior(training, name) for name in ERROR_AWARE.get(chosen.features, ["gaussian"]))
+    expected = expected_magnitudes(priors, training.measured, posterior_means(training))
     identity = np.eye(expected.shape[1])
     if error_aware:
         matrix = _whitened_colors(expected, chosen.color_floor, chosen.brightness_weight)
@@ -38,13 +43,14 @@ def fit_features(training: TrainingSet, chosen: Hyperparameters) -> tuple[Featur
         matrix = identity[:, :1] - identity[:, 1:]
     else:
         matrix = identity
-    features = FeatureMap(prior, error_aware, matrix / chosen.kernel_scale)
-    return features, features(training.measured, expected)
+    features = FeatureMap(priors, error_aware, matrix / chosen.kernel_scale)
+    return features, features(training.measured, posterior_means(training))
 
 
-@functools.lru_cache(maxsize=len(PRIORS))
-def expected_magnitudes(training: TrainingSet, prior: str) -> np.ndarray:
-    return fit_prior(training, prior).posterior(training.measured).magnitudes
+@functools.lru_cache(maxsize=1)
+def posterior_means(training: TrainingSet) -> PosteriorMeans:
+    """Where the training stars' posterior means are kept from one trial to the next."""
+    return {}
 
 
 def _whitened_colors(magnitudes: np.ndarray, floor: float, brightness_weight: float) -> np.ndarray:

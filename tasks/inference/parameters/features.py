@@ -7,6 +7,8 @@ import numpy as np
 from .mixture import Mixture, Posterior
 from .photometry import Measurements
 
+PosteriorMeans = dict[str, np.ndarray]  # of one set of stars, by the name of the prior
+
 
 @dataclass(frozen=True)
 class Prior:
@@ -24,20 +26,31 @@ class Prior:
 class FeatureMap:
     """A linear map of the magnitudes, divided by the kernel scale.
 
-    Error-aware features take every magnitude from the posterior. The others take only missing ones from it.
+    Error-aware features take every magnitude from the posterior, averaged over the priors. The others take
+    only missing ones from it.
     """
 
-    prior: Prior
+    priors: tuple[Prior, ...]
     error_aware: bool
     matrix: np.ndarray  # (bands, features)
 
-    def __call__(self, measured: Measurements, expected: np.ndarray | None = None) -> np.ndarray:
-        """`expected` is the posterior mean under this prior, where the caller has it already."""
+    def __call__(self, measured: Measurements, known: PosteriorMeans | None = None) -> np.ndarray:
         magnitudes = measured.magnitudes
         if self.error_aware or np.isnan(magnitudes).any():
-            expected = self.prior.posterior(measured).magnitudes if expected is None else expected
+            expected = expected_magnitudes(self.priors, measured, {} if known is None else known)
             magnitudes = expected if self.error_aware else filled(magnitudes, expected)
         return magnitudes @ self.matrix
+
+
+def expected_magnitudes(
+    priors: tuple[Prior, ...], measured: Measurements, known: PosteriorMeans
+) -> np.ndarray:
+    """Adds to `known` what it has to compute, so that labels with the same prior share the work."""
+    for prior in priors:
+        if prior.name not in known:
+            known[prior.name] = prior.posterior(measured).magnitudes
+    first, *others = (known[prior.name] for prior in priors)
+    return sum(others, first) / len(priors) if others else first
 
 
 def filled(magnitudes: np.ndarray, expected: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ from numba import njit
 from ..model import Columns, Estimates, Needs, OutputColumn
 from ..state import from_state, to_state
 from .domain import Domain, Examiner
-from .photometry import Measurements, Photometry
+from .photometry import Photometry
 from .regression import Regression
 from .uncertainty import ErrorModel
 
@@ -87,7 +87,7 @@ class ParametersModel:
         values: Columns = {}
         expected = {self.examiner.prior.name: evidence.expected}
         for label, regression in zip(LABELS, self.regressions, strict=True):
-            x = _features(regression, measured, expected)
+            x = regression.features(measured, expected)
             trend, offsets = regression.trend(x), regression.offsets(x)
             mean, spread = _mean_and_spread(offsets)
             values[label], values[f"{label}_spread"] = (
@@ -117,14 +117,6 @@ class ParametersModel:
 
 def member_column(label: str, index: int) -> str:
     return f"{label}_member_{index:02d}"
-
-
-def _features(regression: Regression, measured: Measurements, expected: dict[str, np.ndarray]) -> np.ndarray:
-    """Labels that chose the same prior share its posterior, through `expected`."""
-    prior = regression.features.prior
-    if regression.features.error_aware and prior.name not in expected:
-        expected[prior.name] = prior.posterior(measured).magnitudes
-    return regression.features(measured, expected.get(prior.name))
 
 
 @njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
