@@ -55,8 +55,7 @@ def _load(name: str, request: Request) -> Pipeline:
     console.say(f"{name.title()} from {provenance.data_name(pipeline)}", style="bold")
     for line in pipeline.catalog.mapping.describe():
         console.say(f"  {line}")
-    cuts = [(cut.description, "skipped" if cut.skipped else cut.dropped, cut.left) for cut in pipeline.cuts]
-    console.table("Sample", ["rows kept", "dropped", "left"], cuts)
+    console.table("Sample", ["rows kept", "dropped", "left"], [cut.table_row for cut in pipeline.cuts])
     console.say()
     return pipeline
 

@@ -11,7 +11,6 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from tasks.reports import canvas
 from tasks.sampling import Cut
 
 PAGE = "report.html"
@@ -61,11 +60,13 @@ class Report:
         caption: str,
         rows: int = 1,
         columns: int = 1,
-        size: tuple[float, float] = canvas.PANEL,
+        size: tuple[float, float] | None = None,
     ) -> Iterator[np.ndarray]:
         """Yield a 2-D grid of axes, each `size` inches, and add the figure when the block ends."""
+        from tasks.reports import canvas  # matplotlib takes half a second, and some pages draw nothing
+
         with canvas.style():
-            figure, axes = canvas.grid(rows, columns, size)
+            figure, axes = canvas.grid(rows, columns, size or canvas.PANEL)
             yield axes
             png = canvas.render(figure, stamp="simulated data" if self.simulated else "")
         stem = re.sub(r"[^A-Za-z0-9_-]+", "_", name)[:80]
