@@ -48,6 +48,7 @@ def ours(packaged):
 def plain(packaged):
     uri = open_store(packaged / "mlruns").uri
     env = os.environ | {"MLFLOW_TRACKING_URI": uri, "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}
+    env.pop("MLFLOW_REGISTRY_URI", None)  # MLflow exports the last store that this process opened
     command = ("mlflow", "models", "serve", "-m", "models:/colors@champion", "--env-manager", "local")
     with server(*command, env=env) as (url, _):
         yield url
