@@ -55,7 +55,7 @@ def kill_moments(count):
 def test_a_driver_that_is_killed_again_and_again_loses_nothing(catalog, reference, store):
     earlier, champion = finished_children(store), find_model(NAME, store).stored.run_id
     command = ensemble_command(catalog, store, "--promote")
-    kept = earlier
+    kept, orphans = earlier, []
 
     def registered():
         return [run for run in runs(store, "ensemble", "FINISHED") if "model" in run.tags][1:]
@@ -65,10 +65,10 @@ def test_a_driver_that_is_killed_again_and_again_loses_nothing(catalog, referenc
         wait_until(lambda: runs(store, None, "RUNNING"), driver)
         wait_until(lambda recorded=recorded: len(finished_children(store) - earlier) >= recorded, driver)
         time.sleep(delay)
-        children = driver.children(recursive=True)
+        orphans += driver.children(recursive=True)
         driver.kill()
-        driver.communicate()
-        wait_until(lambda children=children: not alive(children))
+        driver.wait()
+        driver.stdout.close()
 
         open_store(store)
         assert not runs(store, None, "RUNNING")
@@ -88,6 +88,7 @@ def test_a_driver_that_is_killed_again_and_again_loses_nothing(catalog, referenc
     assert [find_model(NAME, store).stored.run_id] == [run.id for run in registered()]
     assert len(open_store(store).client.search_model_versions()) == 2
     assert_same_model(store, reference.store)
+    wait_until(lambda: not alive(orphans))  # Ray's agents take a minute to give up
 
 
 @pytest.mark.parametrize("kind", ["trial", "member"])
