@@ -103,7 +103,7 @@ class MemberPool:
     def _record(self, member: MemberId, outcome: Outcome) -> None:
         fitted = Fitted(outcome.value.arrays, outcome.value.metrics)
         tags = {tag.LABEL: member.label, tag.NODE: outcome.node, BASIS: member.basis}
-        with self._store.start_run(self._run, tag.Kind.MEMBER, str(member), tags=tags) as run:
+        with self._store.start_light_run(self._run, tag.Kind.MEMBER, str(member), tags=tags) as run:
             run.log(
                 params={tag.SEED: member.seed, "index": member.index},
                 metrics={**fitted.metrics, "seconds": outcome.seconds},

@@ -118,7 +118,7 @@ class ColorsPipeline(Pipeline):
         return Trained(
             model,
             test.metrics,
-            _table(test),
+            _table(test, self.catalog.simulated),
             functools.partial(self._report, test),
             {
                 f"{prefix}{name}.csv": pd.DataFrame(table).to_csv(index=False)
@@ -142,7 +142,7 @@ class ColorsPipeline(Pipeline):
         )
 
 
-def _table(test: Evaluation) -> tuple[str, list[str], list[list[object]]]:
+def _table(test: Evaluation, simulated: bool) -> tuple[str, list[str], list[list[object]]]:
     metrics = test.metrics
     rows = [
         [
@@ -153,5 +153,5 @@ def _table(test: Evaluation) -> tuple[str, list[str], list[list[object]]]:
         ]
         for color in test.colors
     ]
-    title = f"Observed minus predicted colors of {len(test.hot):,} test stars (mag)"
+    title = f"Observed minus predicted colors of {len(test.hot):,} {'simulated ' * simulated}test stars (mag)"
     return title, ["Color", "MedAD", "RMSD", "AD90", "Within 1 err", "Blue-edge MedAD"], rows

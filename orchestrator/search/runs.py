@@ -126,7 +126,9 @@ class Search:
     def _log_trial(self, store: Store, parent: Run, trial: Trial) -> str:
         metric, complete = self.plan.metric, len(trial.scores) == FOLDS
         tags = {tag.LABEL: trial.label, tag.NODE: trial.node, RECORD: dataclasses.asdict(trial)}
-        with store.start_run(parent, tag.Kind.TRIAL, f"{trial.label} trial {trial.number}", tags=tags) as run:
+        with store.start_light_run(
+            parent, tag.Kind.TRIAL, f"{trial.label} trial {trial.number}", tags=tags
+        ) as run:
             run.log(
                 params=trial.hyperparameters,
                 metrics={

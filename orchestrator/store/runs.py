@@ -63,6 +63,15 @@ class OpenRun(ABC):
     @abstractmethod
     def end(self, status: str = "FINISHED") -> None: ...
 
+    def log_files(self, files: Mapping[str, bytes | str]) -> None:
+        """Write artifacts from memory. Names may hold folders."""
+        with tempfile.TemporaryDirectory() as folder:
+            for name, content in files.items():
+                path = Path(folder, name)
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(content.encode() if isinstance(content, str) else content)
+            self.log_folder(Path(folder))
+
     def __enter__(self) -> Self:
         return self
 
@@ -96,15 +105,6 @@ class Run(OpenRun):
             params=[Param(key, value) for key, value in as_text(params).items()],
             tags=[RunTag(key, value) for key, value in as_text(tags).items()],
         )
-
-    def log_files(self, files: Mapping[str, bytes | str]) -> None:
-        """Write artifacts from memory. Names may hold folders."""
-        with tempfile.TemporaryDirectory() as folder:
-            for name, content in files.items():
-                path = Path(folder, name)
-                path.parent.mkdir(parents=True, exist_ok=True)
-                path.write_bytes(content.encode() if isinstance(content, str) else content)
-            self.log_folder(Path(folder))
 
     def log_folder(self, folder: Path) -> None:
         self.client.log_artifacts(self.id, str(folder))

@@ -84,15 +84,18 @@ class Store:
             run.log(params=params)
         return run
 
-    def start_light_run(self, experiment: str, kind: tag.Kind, name: str, *, tags: Values) -> OpenRun:
-        """A run with no children. On disk it is written without importing MLflow."""
+    def start_light_run(self, under: str | Run, kind: tag.Kind, name: str, *, tags: Values) -> OpenRun:
+        """A run with no children. On disk it is written without MLflow, which is several times quicker."""
         if not self.database:
-            return self.start_run(experiment, kind, name, tags=tags)
+            return self.start_run(under, kind, name, tags=tags)
+        tags = {tag.KIND: kind, tag.OWNER: self._owner, **tags}
+        if isinstance(under, Run):
+            return DirectRun(self.database, under.experiment_id, name, {tag.PARENT_RUN: under.id, **tags})
         query = "SELECT experiment_id FROM experiments WHERE name = ? AND lifecycle_stage = 'active'"
         with transaction(self.database) as connection:
-            found = connection.execute(query, (experiment,)).fetchone()
-        experiment_id = found[0] if found else self.experiment_id(experiment)
-        return DirectRun(self.database, experiment_id, name, {tag.KIND: kind, tag.OWNER: self._owner, **tags})
+            found = connection.execute(query, (under,)).fetchone()
+        experiment_id = found[0] if found else self.experiment_id(under)
+        return DirectRun(self.database, experiment_id, name, tags)
 
     def reopen_run(self, run_id: str) -> Run | None:
         """Take over a run that failed or was killed. None if it has finished, or another command has it."""
