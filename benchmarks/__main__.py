@@ -25,7 +25,8 @@ HEADER = ("Job", "starchoir", "Peer", "Peer's cost", "Ratio", "Target", "Notes")
 def _cost(measurement: Measurement) -> str:
     seconds = measurement.seconds
     size, unit = next((s, u) for s, u in ((3600, "h"), (1, "s"), (1e-3, "ms")) if seconds >= s or u == "ms")
-    return f"{seconds / size:,.1f} {unit}, {measurement.peak_gb:.2f} GB"
+    memory = f", {measurement.peak_gb:.2f} GB" if measurement.peak_gb else ""
+    return f"{seconds / size:,.1f} {unit}{memory}"
 
 
 def _cells(row: Row) -> tuple[str, ...]:
@@ -53,6 +54,8 @@ def main() -> None:
         "--parameters", type=Path, metavar="FILE", help="a training catalog (default: simulated)"
     )
     parser.add_argument("--colors", type=Path, metavar="FILE", help="a training catalog (default: simulated)")
+    labels = Workspace.exact_labels
+    parser.add_argument("--exact-labels", nargs="+", choices=labels, default=labels, help="each takes long")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument(
         "--folder", type=Path, help="keep the files here, and reuse its searches and exact fits"
@@ -65,7 +68,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = (args.folder or Path(scratch)).resolve()
         folder.mkdir(parents=True, exist_ok=True)
-        workspace = Workspace(folder, args.quick, args.seed, args.parameters, args.colors)
+        workspace = Workspace(
+            folder, args.quick, args.seed, args.parameters, args.colors, tuple(args.exact_labels)
+        )
         _print(HEADER)
         _print(("---",) * len(HEADER))
         for job in args.jobs:

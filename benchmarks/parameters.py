@@ -1,6 +1,7 @@
 """The search, the 240 members and a survey's predictions at Wang et al.'s size, against exact SVRs."""
 
 from collections.abc import Iterator
+from statistics import fmean
 
 import numpy as np
 
@@ -29,14 +30,17 @@ def run(workspace: Workspace) -> Iterator[Row]:
     output = workspace.folder / "parameters.fits"
     prediction = measure(STARCHOIR, "predict", NAME, survey, "-o", output, "--overwrite", "--store", store)
 
-    exact = {label: problems.exact_fit(problems.problem(workspace, "paper", label)) for label in LABELS}
+    exact = {
+        label: problems.exact_fit(problems.problem(workspace, "paper", label))
+        for label in workspace.exact_labels
+    }
     one_of_each, peak = (
-        sum(fit.fit_seconds for fit in exact.values()),
+        len(LABELS) * fmean(fit.fit_seconds for fit in exact.values()),
         max(fit.peak_gb for fit in exact.values()),
     )
     job = f"{len(LABELS) * MEMBERS} members on {rows:,} stars, search excluded"
     accuracy = "; ".join(
-        f"{label} {metrics[f'{label}_rmse']:.4g} against {exact[label].rmse:.4g}" for label in LABELS
+        f"{label} {metrics[f'{label}_rmse']:.4g} against {exact[label].rmse:.4g}" for label in exact
     )
     yield Row(
         job,
@@ -44,18 +48,18 @@ def run(workspace: Workspace) -> Iterator[Row]:
         Measurement(MEMBERS * one_of_each, peak),
         f"{problems.PEER}, the paper's recipe",
         "1000x, RMSE no worse, under 4 GB",
-        f"The peer fitted one member of each label, times {MEMBERS}. Blind RMSE: {accuracy}.",
+        f"The peer fitted one member of {', '.join(exact)}; multiplied. Blind RMSE: {accuracy}.",
     )
     yield _against_libsvm(workspace, job, ensemble, rows)
 
-    seconds_per_star = MEMBERS * sum(1 / fit.stars_per_second for fit in exact.values())
+    seconds_per_star = len(LABELS) * MEMBERS * fmean(1 / fit.stars_per_second for fit in exact.values())
     yield Row(
         f"Predict {survey_rows:,} simulated stars with errors and domain, FITS to FITS",
         prediction,
         Measurement(survey_rows * seconds_per_star, peak),
         problems.PEER,
         "10,000x",
-        f"Those three members predicted the blind stars; all would do {1 / seconds_per_star:.1f} stars/s.",
+        f"Those members predicted the blind stars; all would do {1 / seconds_per_star:.1f} stars/s.",
     )
     yield Row(
         f"Search for three labels on {rows:,} stars, {TRIALS['best']} trials each, {FOLDS} folds",
@@ -63,7 +67,7 @@ def run(workspace: Workspace) -> Iterator[Row]:
         Measurement(TRIALS["best"] * FOLDS * (1 - 1 / FOLDS) ** 2 * one_of_each, peak),
         f"Optuna with {problems.PEER}",
         "under 10 minutes",
-        "The peer's time is those three fits, scaled to a fold's rows squared, times the folds and trials.",
+        "The peer's time is those fits, scaled to a fold's rows squared, times the folds and trials.",
     )
 
 

@@ -12,7 +12,6 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks import parameters_problems as problems
 from benchmarks.harness import Measurement, Row, Workspace, measure
-from tasks.inference.parameters.model import LABELS
 from tasks.parameters.settings import MEMBERS
 from tasks.solvers.interface import Target
 from tasks.solvers.landmark import LandmarkSolver
@@ -22,7 +21,7 @@ TIGHT_TOLERANCE = 5e-4
 
 
 def run(workspace: Workspace) -> Iterator[Row]:
-    for label in LABELS:
+    for label in workspace.exact_labels:
         yield _compare(workspace, "paper", label, "the paper's scale on magnitudes", "30x, RMSE within 3%")
     # log g gains the most from more landmarks, and each exact fit takes minutes.
     yield _compare(workspace, "best", "logg", "tuned features and settings", "300x, RMSE within 1%")
