@@ -17,6 +17,7 @@ JOBS = (
     "serving",
     "scaling",
     "parameters_growth",
+    "colors_growth",
     "parameters_long_search",
 )
 HEADER = ("Job", "starchoir", "Peer", "Peer's cost", "Ratio", "Target", "Notes")
@@ -64,6 +65,8 @@ def main() -> None:
     # Where these are set, they halve the speed of float32 products on both sides.
     for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
         os.environ.pop(name, None)
+    # A checkout's source would be compiled at each start, and no installed package's is.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
     with tempfile.TemporaryDirectory() as scratch:
         folder = (args.folder or Path(scratch)).resolve()

@@ -6,6 +6,19 @@ from benchmarks.harness import Workspace
 from tasks.outputs import write_table
 from tasks.simulation import colors, parameters
 
+PARAMETERS_ROWS, SURVEY_ROWS = 279_702, 2_727_348  # Wang et al.'s
+COLORS_ROWS = 1_244_000  # the cuts and the split leave about Zhao et al.'s 832,356
+GIANTS = 5_714_528
+
+
+def parameters_catalog(workspace: Workspace) -> Path:
+    rows = workspace.rows(PARAMETERS_ROWS)
+    return workspace.parameters_catalog or simulated(workspace, "parameters", rows, "parquet")
+
+
+def colors_catalog(workspace: Workspace) -> Path:
+    return workspace.colors_catalog or simulated(workspace, "colors", workspace.rows(COLORS_ROWS), "parquet")
+
 
 def simulated(workspace: Workspace, kind: str, rows: int, suffix: str, seed_offset: int = 0) -> Path:
     """`kind` is "parameters", "colors" or "reddened"."""

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.catalogs import simulated
-from benchmarks.harness import STARCHOIR, Row, Workspace, measure
+from benchmarks.catalogs import GIANTS, colors_catalog, simulated
+from benchmarks.harness import STARCHOIR, Row, Workspace, best_of_three, measure
 from orchestrator.store import open_store, tags
 from search_spaces.colors import TRIALS
 from tasks.catalogs import load_catalog, read_table
@@ -20,16 +20,12 @@ from tasks.inference.columns import ColumnSettings
 from tasks.sampling import FOLDS
 from tasks.statistics import rms
 
-CATALOG_ROWS = 1_244_000  # the cuts and the split leave about the paper's 832,356
-GIANTS = 5_714_528
 NAME = "benchmark-colors"
 
 
 def run(workspace: Workspace) -> Iterator[Row]:
     folder, store = workspace.folder, workspace.folder / "mlruns"
-    catalog = workspace.colors_catalog or simulated(
-        workspace, "colors", workspace.rows(CATALOG_ROWS), "parquet"
-    )
+    catalog = colors_catalog(workspace)
     sample, peer_model = folder / "colors-sample.npz", folder / "colors-xgboost.json"
     stars = _save_sample(catalog, workspace.seed, sample)
 
@@ -53,10 +49,8 @@ def run(workspace: Workspace) -> Iterator[Row]:
     for rows in (3000, workspace.rows(GIANTS)):
         giants = simulated(workspace, "reddened", rows, "fits", seed_offset=1)
         command = (STARCHOIR, "predict", NAME, giants, "-o", output, "--overwrite", "--store", store)
-        if rows == 3000:
-            measure(*command)  # Numba compiles once for each installation
-        ours = measure(*command)
-        peer = measure(
+        ours = best_of_three(*command)
+        peer = best_of_three(
             sys.executable, "-m", "benchmarks.peers.xgboost_excesses", sample, peer_model, giants, peer_output
         )
         yield Row(
@@ -64,7 +58,7 @@ def run(workspace: Workspace) -> Iterator[Row]:
             ours,
             peer,
             "astropy, XGBRegressor.predict and a SciPy k-d tree",
-            "" if rows == 3000 else "3x",
+            "2x" if rows == 3000 else "3x",
             _accuracy(giants, output, peer_output),
         )
 

@@ -8,16 +8,20 @@ import numpy as np
 import pyarrow as pa
 
 from benchmarks.catalogs import simulated
-from benchmarks.harness import STARCHOIR, Row, Workspace, measure
+from benchmarks.harness import STARCHOIR, Row, Workspace, best_of_three
 from tasks.catalogs import read_schema, read_table
-from tasks.inference.columns.layouts import LABELS
+from tasks.inference.model import LABELS
 from tasks.outputs import write_table
 
 LABEL_COLUMNS = [name + suffix for name in LABELS for suffix in ("", "_err")]
 
 
 def run(workspace: Workspace) -> Iterator[Row]:
-    objects, spectra = workspace.rows(4_000_000), workspace.rows(1_000_000)
+    yield _compare(workspace, 12_000, 3000)
+    yield _compare(workspace, workspace.rows(4_000_000), workspace.rows(1_000_000))
+
+
+def _compare(workspace: Workspace, objects: int, spectra: int) -> Row:
     photometry, labels = _catalogs(workspace, objects, spectra)
     ours, theirs = workspace.folder / "matched.fits", workspace.folder / "matched-stilts.fits"
     store = workspace.folder / "mlruns"
@@ -33,20 +37,17 @@ def run(workspace: Workspace) -> Iterator[Row]:
         "--store",
         store,
     ]
-    if not store.exists():
-        measure(*command)  # a store is created once in its life
-    own = measure(*command)
+    own = best_of_three(*command)
     job = f"Match {spectra:,} spectra to {objects:,} objects with 12 bands (simulated), FITS to FITS"
     if not shutil.which("stilts"):
-        yield Row(job, own, target="2x", note="STILTS is not installed")
-        return
-    peer = measure(
+        return Row(job, own, target="2x", note="STILTS is not installed")
+    peer = best_of_three(
         *("stilts", "tskymatch2", f"in1={labels}", f"in2={photometry}", f"out={theirs}"),
         *("ra1=ra", "dec1=dec", "ra2=ra", "dec2=dec", "error=1", "find=best1", "join=1and2"),
     )
     found, expected = _pairs(ours, "label_id", "id"), _pairs(theirs, "obsid", "id")
     note = f"{len(found):,} pairs against {len(expected):,}, of which {len(found ^ expected)} differ"
-    yield Row(job, own, peer, "STILTS tskymatch2", "2x", note)
+    return Row(job, own, peer, "STILTS tskymatch2", "2x", note)
 
 
 def _catalogs(workspace: Workspace, objects: int, spectra: int) -> tuple[Path, Path]:

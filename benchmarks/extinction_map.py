@@ -9,19 +9,18 @@ from astropy import units as u
 from astropy.io import fits
 from astropy_healpix import lonlat_to_healpix
 
-from benchmarks.catalogs import simulated
-from benchmarks.harness import STARCHOIR, Row, Workspace, measure
+from benchmarks.catalogs import GIANTS, colors_catalog, simulated
+from benchmarks.harness import STARCHOIR, Row, Workspace, best_of_three, measure
 from tasks.catalogs import read_table
 from tasks.extinction_map.healpix_file import UNSEEN
 from tasks.extinction_map.settings import MapSettings
 
-TRAINING_STARS, GIANTS = 1_040_446, 5_714_528
 PEER = Path(__file__).parent / "peers" / "pandas_map.py"
 
 
 def run(workspace: Workspace) -> Iterator[Row]:
     folder, store = workspace.folder, ("--store", workspace.folder / "mlruns")
-    training = simulated(workspace, "colors", workspace.rows(TRAINING_STARS), "parquet")
+    training = colors_catalog(workspace)
     giants = simulated(workspace, "reddened", workspace.rows(GIANTS), "fits", seed_offset=1)
     excesses = folder / f"excesses-of-{giants.name}"
     if not excesses.exists():
@@ -30,8 +29,8 @@ def run(workspace: Workspace) -> Iterator[Row]:
         )
         measure(STARCHOIR, "predict", "map-colors", giants, "-o", excesses, *store)
 
-    ours = measure(STARCHOIR, "map", excesses, "-o", folder / "map.fits", "--overwrite", *store)
-    peer = measure(sys.executable, PEER, excesses, folder / "pandas-map.fits")
+    ours = best_of_three(STARCHOIR, "map", excesses, "-o", folder / "map.fits", "--overwrite", *store)
+    peer = best_of_three(sys.executable, PEER, excesses, folder / "pandas-map.fits")
     truth = _true_ratios(giants)
     yield Row(
         f"The map from {workspace.rows(GIANTS):,} simulated stars",

@@ -9,6 +9,8 @@ from pathlib import Path
 
 import psutil
 
+from tasks.inference.model import LABELS
+
 STARCHOIR = Path(sys.executable).with_name("starchoir")
 
 
@@ -21,7 +23,7 @@ class Workspace:
     seed: int
     parameters_catalog: Path | None = None  # None means simulated
     colors_catalog: Path | None = None
-    exact_labels: tuple[str, ...] = ("teff", "logg", "feh")  # those that an exact SVR fits at full size
+    exact_labels: tuple[str, ...] = LABELS  # those that an exact SVR fits at full size
 
     def rows(self, full_size: int) -> int:
         return full_size // 25 if self.quick else full_size
@@ -58,6 +60,16 @@ def measure(*command: object) -> Measurement:
     if process.returncode:
         raise RuntimeError(f"{command} failed:\n{output.decode()}")
     return Measurement(time.perf_counter() - start, peak / 1e9, output.decode())
+
+
+def best_of_three(*command: object) -> Measurement:
+    """For jobs of seconds, whose first run may compile or fill the disk's cache."""
+    return min((measure(*command) for _ in range(3)), key=lambda result: result.seconds)
+
+
+def warm_up(store: Path) -> None:
+    """Compile the kernels and make the store, which a user pays for once."""
+    measure(STARCHOIR, "ensemble", "parameters", "--trials", 0, "--members", 2, "--store", store)
 
 
 def _tree_memory(root: psutil.Process) -> int:

@@ -6,16 +6,15 @@ from statistics import fmean
 import numpy as np
 
 from benchmarks import parameters_problems as problems
-from benchmarks.catalogs import simulated
-from benchmarks.harness import STARCHOIR, Measurement, Row, Workspace, measure
+from benchmarks.catalogs import SURVEY_ROWS, simulated
+from benchmarks.harness import STARCHOIR, Measurement, Row, Workspace, best_of_three
 from orchestrator.store import open_store, tags
 from search_spaces.parameters import TRIALS
-from tasks.inference.parameters.model import LABELS
+from tasks.inference.model import LABELS
 from tasks.parameters.settings import MEMBERS
 from tasks.sampling import FOLDS
 
 NAME = "benchmark-parameters"
-SURVEY_ROWS = 2_727_348
 LIBSVM_ROWS = 24_000
 
 
@@ -28,7 +27,9 @@ def run(workspace: Workspace) -> Iterator[Row]:
     survey_rows = workspace.rows(SURVEY_ROWS)
     survey = simulated(workspace, "parameters", survey_rows, "fits", seed_offset=1)
     output = workspace.folder / "parameters.fits"
-    prediction = measure(STARCHOIR, "predict", NAME, survey, "-o", output, "--overwrite", "--store", store)
+    prediction = best_of_three(
+        STARCHOIR, "predict", NAME, survey, "-o", output, "--overwrite", "--store", store
+    )
 
     exact = {
         label: problems.exact_fit(problems.problem(workspace, "paper", label))

@@ -22,8 +22,8 @@ from orchestrator.store import open_store
 from tasks.catalogs import load_catalog
 from tasks.colors.bins import GIANT_LOGG
 from tasks.inference.columns import ColumnSettings
-from tasks.inference.model import Columns, Estimates
-from tasks.inference.parameters.model import LABELS, ParametersModel
+from tasks.inference.model import LABELS, Columns, Estimates
+from tasks.inference.parameters.model import ParametersModel
 from tasks.parameters.sample import needs
 from tasks.parameters.settings import ParametersSettings
 from tasks.sampling import take

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from benchmarks import parameters_problems as problems
 from benchmarks.harness import Row, Workspace
 from search_spaces.parameters import TRIALS
-from tasks.inference.parameters.model import LABELS
+from tasks.inference.model import LABELS
 
 STORE = "mlruns-long-search"
 

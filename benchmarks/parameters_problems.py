@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.catalogs import simulated
-from benchmarks.harness import STARCHOIR, Measurement, Workspace, measure
+from benchmarks.catalogs import parameters_catalog
+from benchmarks.harness import STARCHOIR, Measurement, Workspace, measure, warm_up
 from orchestrator.pipelines.parameters import ParametersPipeline, Request
+from orchestrator.provenance import fingerprint
 from orchestrator.search.runs import RECORD
 from orchestrator.store import open_store, tags
 from search_spaces.parameters import starts
@@ -21,7 +22,6 @@ from tasks.parameters.hyperparameters import Hyperparameters
 from tasks.parameters.problem import error_weights, fit_scaling, perturbed_points
 from tasks.parameters.sample import Sample
 
-CATALOG_ROWS = 279_702
 DRAWS = 7
 PEER = "scikit-learn-intelex"
 
@@ -34,36 +34,28 @@ class ExactFit:
     peak_gb: float
 
 
-def catalog(workspace: Workspace) -> Path:
-    return workspace.parameters_catalog or simulated(
-        workspace, "parameters", workspace.rows(CATALOG_ROWS), "parquet"
-    )
-
-
 def command(workspace: Workspace, name: str, *options: object, store: str = "mlruns") -> Measurement:
-    common = ("--data", catalog(workspace), "--seed", workspace.seed, "--store", workspace.folder / store)
+    common = (
+        "--data",
+        parameters_catalog(workspace),
+        "--seed",
+        workspace.seed,
+        "--store",
+        workspace.folder / store,
+    )
     return measure(STARCHOIR, name, "parameters", *common, *options)
 
 
 @functools.cache
 def sample(workspace: Workspace, recipe: str) -> Sample:
-    return ParametersPipeline(Request(data=[catalog(workspace)], recipe=recipe, seed=workspace.seed)).sample
+    return ParametersPipeline(
+        Request(data=[parameters_catalog(workspace)], recipe=recipe, seed=workspace.seed)
+    ).sample
 
 
 @functools.cache
 def search(workspace: Workspace) -> Measurement:
-    # This compiles the kernels and makes the store, which a user pays for once.
-    measure(
-        STARCHOIR,
-        "ensemble",
-        "parameters",
-        "--trials",
-        0,
-        "--members",
-        2,
-        "--store",
-        workspace.folder / "mlruns",
-    )
+    warm_up(workspace.folder / "mlruns")
     return command(workspace, "tune")
 
 
@@ -75,9 +67,6 @@ def winner(workspace: Workspace, label: str, store: str = "mlruns") -> dict[str,
 
 def problem(workspace: Workspace, recipe: str, label: str) -> Path:
     """Several members' draws and the blind stars: at the paper's fixed scale, or as tuned for `best`."""
-    path = workspace.folder / f"problem-{recipe}-{label}.npz"
-    if path.exists():
-        return path
     if recipe == "best":
         search(workspace)
     values = starts(recipe, label)[0] if recipe == "paper" else winner(workspace, label)["hyperparameters"]
@@ -86,6 +75,10 @@ def problem(workspace: Workspace, recipe: str, label: str) -> Path:
         sample(workspace, recipe).training,
         sample(workspace, recipe).blind,
     )
+    key = fingerprint(training.digest, values, workspace.seed)[:12]
+    path = workspace.folder / f"problem-{recipe}-{label}-{key}.npz"
+    if path.exists():
+        return path
     features, x = fit_features(training, chosen)
     weights = error_weights(training, label, chosen.weight_power)
     scaling = fit_scaling(x, training.labels[label], weights, chosen)

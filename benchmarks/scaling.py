@@ -13,12 +13,11 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from benchmarks.catalogs import simulated
-from benchmarks.harness import STARCHOIR, Measurement, Row, Workspace, measure
+from benchmarks.catalogs import parameters_catalog
+from benchmarks.harness import STARCHOIR, Measurement, Row, Workspace, measure, warm_up
 from orchestrator.store import open_store
 from orchestrator.store import tags as tag
 
-PAPER_ROWS = 279_702
 TRANSFER_BYTES = 64 << 20  # about the paper-sized sample
 GIGABIT_BYTES_PER_SECOND = 110e6
 RECORDING = "Start, fetch and record one member"
@@ -26,9 +25,7 @@ RECORDING = "Start, fetch and record one member"
 
 def run(workspace: Workspace) -> Iterator[Row]:
     cores = sorted(os.sched_getaffinity(0))
-    catalog = workspace.parameters_catalog or simulated(
-        workspace, "parameters", workspace.rows(PAPER_ROWS), "parquet"
-    )
+    catalog = parameters_catalog(workspace)
     store = workspace.folder / "mlruns-scaling"
     shutil.rmtree(store, ignore_errors=True)
 
@@ -38,8 +35,7 @@ def run(workspace: Workspace) -> Iterator[Row]:
         options = ["--data", catalog, "--trials", 0, "--store", store]
         return measure(*pinned, STARCHOIR, "ensemble", "parameters", *options)
 
-    # This compiles the kernels and makes the store, which a user pays for once.
-    measure(STARCHOIR, "ensemble", "parameters", "--trials", 0, "--members", 2, "--store", store)
+    warm_up(store)
     two = train(2)
     records = open_store(store)
     ensemble = next(records.find_runs({tag.KIND: tag.Kind.ENSEMBLE}))

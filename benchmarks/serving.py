@@ -16,8 +16,8 @@ from pathlib import Path
 import psutil
 import pyarrow.parquet as pq
 
-from benchmarks.catalogs import simulated
-from benchmarks.harness import STARCHOIR, Measurement, Row, Workspace, measure
+from benchmarks.catalogs import SURVEY_ROWS, simulated
+from benchmarks.harness import STARCHOIR, Measurement, Row, Workspace, best_of_three, measure
 from orchestrator.registry import load
 from orchestrator.store import open_store
 from tasks.catalogs import read_table
@@ -25,17 +25,16 @@ from tasks.outputs import write_table
 
 CATALOGS = {"parameters": "parameters", "colors": "reddened"}  # what each model predicts for
 TRAINING_ROWS = {"parameters": 6000, "colors": 20_000}
-SURVEY_ROWS = 2_727_348
 CLIENTS = 8
 
 
 def run(workspace: Workspace) -> Iterator[Row]:
-    yield Row("`starchoir --help`", _best_of_three(STARCHOIR, "--help"), target="under 0.5 s")
+    yield Row("`starchoir --help`", best_of_three(STARCHOIR, "--help"), target="under 0.5 s")
     for pipeline, kind in CATALOGS.items():
         model = _train(workspace, pipeline)
         for rows in (1, 3000):
             command = _predict(workspace, model, simulated(workspace, kind, rows, "csv", 1), "csv")
-            yield Row(f"`predict`, {pipeline}, {rows:,} from CSV to CSV", _best_of_three(*command))
+            yield Row(f"`predict`, {pipeline}, {rows:,} from CSV to CSV", best_of_three(*command))
         stars = simulated(workspace, kind, 3000, "parquet", 1)
         yield from _python(workspace, pipeline, model, stars)
         yield from _http(workspace, pipeline, model, stars)
@@ -55,10 +54,6 @@ def _train(workspace: Workspace, pipeline: str) -> str:
 def _predict(workspace: Workspace, model: str, stars: Path, suffix: str) -> list[object]:
     output, store = workspace.folder / f"serving-output.{suffix}", workspace.folder / "mlruns"
     return [STARCHOIR, "predict", model, stars, "-o", output, "--overwrite", "--store", store]
-
-
-def _best_of_three(*command: object) -> Measurement:
-    return min((measure(*command) for _ in range(3)), key=lambda result: result.seconds)
 
 
 def _median(call: Callable[[], object], repeats: int, process: psutil.Process) -> Measurement:

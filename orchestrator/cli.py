@@ -35,6 +35,7 @@ def _interrupt(*_: object) -> None:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     args = build_parser().parse_args(arguments)
+    gc.set_threshold(50_000)  # imports make many objects and little garbage
     # A batch system's time limit and a closed terminal get the same orderly end as Ctrl-C.
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) in (signal.SIG_DFL, signal.default_int_handler):

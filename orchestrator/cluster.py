@@ -20,7 +20,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from orchestrator import worker
 from orchestrator.resources import usable_cpus, usable_memory
-from orchestrator.threads import ONE_THREAD
+from orchestrator.startup import ONE_THREAD
 from orchestrator.versions import NUMERICAL_LIBRARIES, PACKAGES, installed
 from orchestrator.worker import RETRIES
 from tasks.inference.errors import InputError, StarchoirError

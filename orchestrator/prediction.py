@@ -1,7 +1,7 @@
 """Streams catalogs through a model into one file, and records that as an MLflow run."""
 
 import time
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, closing, contextmanager
@@ -17,16 +17,16 @@ from orchestrator.resources import usable_cpus
 from orchestrator.store import Store
 from orchestrator.store import tags as tag
 from orchestrator.versions import code_version
-from tasks.catalogs import count_rows, iter_batches, read_metadata, read_schema
+from tasks.catalogs import count_rows, is_simulated, iter_batches, read_schema
 from tasks.catalogs.reading import naming
 from tasks.inference.columns import ColumnMapping, ColumnSettings
 from tasks.inference.prediction import Predictor
 from tasks.outputs import write_table
 from tasks.outputs.kept import KeptColumns, choose_kept
+from tasks.streaming import run_ahead
 
 BATCH_ROWS = 32_768
 TRIAL_ROWS = 1000
-BATCHES_PER_CPU = 2  # in flight, which is what bounds the memory
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Input:
             # A stray word spoils only its own row, but decimal commas or a wrong column spoil the file.
             if 2 * mapping.extract_readable(first)[1].sum() > first.num_rows:
                 mapping.extract(first)
-        return cls(path, mapping, kept, count_rows(path), read_metadata(path).get("simulated") == "true")
+        return cls(path, mapping, kept, count_rows(path), is_simulated(schema))
 
 
 @dataclass
@@ -170,23 +170,18 @@ def _rows(
     advance: Callable[[int], None],
 ) -> Generator[pa.Table, None, None]:
     """The output in order. This thread reads and writes while the workers have batches in hand."""
-    started: deque[tuple[Path, pa.Table, Callable[[], pa.Table]]] = deque()
 
-    def finish() -> pa.Table:
-        path, batch, wait = started.popleft()
+    def started() -> Iterator[tuple[Path, pa.Table, Callable[[], pa.Table]]]:
+        for source in inputs:
+            read = list(source.mapping.source_columns)
+            for batch in iter_batches(source.path, [*read, *source.kept.names], BATCH_ROWS):
+                wait = workers.start(batch.select(read), source.mapping)
+                yield source.path, batch.select(source.kept.names), wait
+
+    for path, batch, wait in run_ahead(started(), workers.cpus):
         with naming(path):
             results = wait()
             joined = kept.beside(batch, results)
         summary.add(results)
         advance(results.num_rows)
-        return joined
-
-    for source in inputs:
-        read = list(source.mapping.source_columns)
-        for batch in iter_batches(source.path, [*read, *source.kept.names], BATCH_ROWS):
-            wait = workers.start(batch.select(read), source.mapping)
-            started.append((source.path, batch.select(source.kept.names), wait))
-            while len(started) > BATCHES_PER_CPU * workers.cpus():
-                yield finish()
-    while started:
-        yield finish()
+        yield joined

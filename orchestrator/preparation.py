@@ -1,10 +1,8 @@
 """Builds a training sample and records it as a run, which searches and ensembles link to."""
 
 import argparse
-import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
-from pathlib import Path
 
 import pyarrow as pa
 
@@ -20,7 +18,6 @@ from tasks.catalogs.preparing.settings import PrepareSettings
 from tasks.inference.columns import ColumnSettings
 from tasks.inference.columns.layouts import ALL_SKY_BANDS
 from tasks.inference.columns.resolution import APERTURE_KEY
-from tasks.inference.errors import InputError
 from tasks.outputs import check_output, file_digest, write_table
 
 
@@ -29,11 +26,9 @@ def prepare(args: argparse.Namespace) -> None:
     given = {"radius_arcsec": args.radius, "match": args.match, "scale": args.scale}
     settings = config.section("prepare", PrepareSettings, quality_flags=args.quality_flags, **given)
     columns = config.section("columns", ColumnSettings)
-    check_output(args.output, args.overwrite)
     inputs = open_inputs(args.photometry, args.labels, args.add, args.bands, columns, settings)
     paths = list(dict.fromkeys(file.path.resolve() for catalog in inputs.catalogs for file in catalog.files))
-    if args.output.exists() and any(map(args.output.samefile, paths)):
-        raise InputError(f"The output {args.output} is also an input. Choose another name.")
+    check_output(args.output, args.overwrite, inputs=paths)
     mappings = {catalog.name: catalog.mapping.describe() for catalog in inputs.catalogs}
     for name, lines in mappings.items():
         console.say(f"Columns of {name}:\n  " + "\n  ".join(lines))
@@ -59,9 +54,7 @@ def prepare(args: argparse.Namespace) -> None:
             report = background.submit(summary.report, sample, name, provenance, inputs.simulated)
             digest = _write(args, sample, inputs, run.id)
             run.log(tags={tag.OUTPUT_FILE: args.output.resolve(), tag.OUTPUT_DIGEST: digest})
-            with tempfile.TemporaryDirectory() as folder:
-                report.result().write(Path(folder))
-                run.log_folder(Path(folder))
+            run.log_files(report.result().files())
 
     for table in summary.tables(sample):
         console.table(*table)

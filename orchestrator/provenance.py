@@ -3,9 +3,7 @@
 import hashlib
 import io
 import json
-import tempfile
 from collections.abc import Mapping
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -14,13 +12,11 @@ from orchestrator import console
 from orchestrator.pipelines.base import Pipeline, Winners
 from orchestrator.store import Run, Store
 from orchestrator.store import tags as tag
-from orchestrator.store.runs import OpenRun
 from orchestrator.versions import code_version, library_versions
 
 if TYPE_CHECKING:
     import mlflow.entities
 
-    from tasks.reports.page import Report
 
 SAMPLE_KEY = "sample_key"  # equal for runs on the same stars, split and features
 RESUME_KEY = "resume_key"  # equal for runs that would do exactly the same work
@@ -111,12 +107,6 @@ def finished_children(store: Store, run: Run) -> list["mlflow.entities.Run"]:
     if finished:
         console.say(f"Keeping its {len(finished)} finished child runs.")
     return finished
-
-
-def log_report(run: OpenRun, report: "Report") -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        report.write(Path(folder))
-        run.log_folder(Path(folder))
 
 
 def log_sample(run: Run, pipeline: Pipeline, settings: Mapping[str, object]) -> dict[str, object]:

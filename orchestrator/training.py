@@ -103,7 +103,7 @@ def _train(store: Store, cluster: "Cluster", pipeline: Pipeline, choice: Choice)
         seconds = {"seconds/tasks": pool.cpu_seconds, "seconds/test": time.perf_counter() - pool.finished_at}
         run.log(metrics={**trained.metrics, **seconds})
         run.log_files(trained.files)
-        provenance.log_report(run, report)
+        run.log_files(report.files())
         registration = register(
             store,
             run,

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tasks.catalogs import iter_batches, read_metadata, read_schema
+from tasks.catalogs import is_simulated, iter_batches, read_metadata, read_schema
 from tasks.inference.columns import cells
 from tasks.inference.columns.header import Header
 from tasks.inference.errors import InputError
@@ -32,7 +32,7 @@ def read_origin(path: Path) -> Origin:
     schema, metadata = read_schema(path), read_metadata(path)
     run_id = column_named(schema, "run_id")
     ids = cells.texts(next(iter_batches(path, [run_id], 1)).column(0)) if run_id else np.array([])
-    simulated = metadata.get("simulated", "").lower() in _TRUE or column_named(schema, "simulated_model")
+    simulated = is_simulated(schema) or column_named(schema, "simulated_model")
     return Origin(next(map(str, ids), None) or None, metadata.get("prediction_run"), bool(simulated))
 
 

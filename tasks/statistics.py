@@ -35,3 +35,9 @@ def coverage(differences: np.ndarray, errors: np.ndarray, sigmas: float = 1) -> 
     pulls = np.abs(differences / errors)
     pulls = pulls[np.isfinite(pulls)]
     return float(np.mean(pulls <= sigmas)) if len(pulls) else np.nan
+
+
+def typical_errors(values: np.ndarray, errors: np.ndarray, knots: int) -> np.ndarray:
+    """The median value and the median error in equal shares of the stars, as (2, knots), ascending."""
+    shares = np.array_split(np.array([values, errors])[:, np.argsort(values)], knots, axis=1)
+    return np.transpose([np.median(share, axis=1) for share in shares])

@@ -6,7 +6,6 @@ from dataclasses import asdict
 from orchestrator import console
 from orchestrator.analyses.inputs import Inputs
 from orchestrator.config import load_config
-from orchestrator.provenance import log_report
 from orchestrator.store import open_store
 from orchestrator.store import tags as tag
 from tasks.comparison.catalogs import ComparedCatalog, read_catalog
@@ -38,7 +37,7 @@ def run_comparison(args: argparse.Namespace, settings: ComparisonSettings) -> No
     ) as run:
         facts = inputs.provenance(run.id) | {"Settings": asdict(settings)}
         report = comparison_report(*names, comparison, provenance=facts, simulated=inputs.simulated)
-        log_report(run, report)
+        run.log_files(report.files())
         run.log(params=asdict(settings) | {"matched": comparison.how}, metrics=comparison.metrics)
         if args.output:
             with atomic_file(args.output, args.overwrite) as page:

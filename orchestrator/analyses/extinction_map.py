@@ -7,7 +7,6 @@ from pathlib import Path
 from orchestrator import console
 from orchestrator.analyses.inputs import Inputs
 from orchestrator.config import load_config
-from orchestrator.provenance import log_report
 from orchestrator.resources import usable_cpus
 from orchestrator.store import open_store
 from orchestrator.store import tags as tag
@@ -17,7 +16,6 @@ from tasks.extinction_map.healpix_file import write_healpix
 from tasks.extinction_map.ratio_map import RatioMap, fit_map
 from tasks.extinction_map.settings import MapSettings
 from tasks.inference.columns import ColumnSettings
-from tasks.inference.errors import InputError
 from tasks.outputs import atomic_file, check_output, file_digest
 from tasks.reports.sky import SKY_MAPS, map_report
 from tasks.sampling import Cut
@@ -29,10 +27,8 @@ DESCRIPTION = (
 
 def make_map(args: argparse.Namespace, settings: MapSettings) -> None:
     output: Path = args.output
-    check_output(output, args.overwrite, suffixes=(".fits", ".fit"))
+    check_output(output, args.overwrite, suffixes=(".fits", ".fit"), inputs=args.inputs)
     check_output(picture := output.with_suffix(".png"), args.overwrite, suffixes=(".png",))
-    if output.resolve() in {path.resolve() for path in args.inputs}:
-        raise InputError(f"The output {output} is also an input. Choose another name.")
     columns = load_config(args.config).section("columns", ColumnSettings) if args.config else None
     threads, counts = usable_cpus(args.cpus), [count_rows(path) for path in args.inputs]
     with console.progress("Reading stars", None if None in counts else sum(filter(None, counts))) as advance:
@@ -50,7 +46,7 @@ def make_map(args: argparse.Namespace, settings: MapSettings) -> None:
             | {"Columns": excesses.columns, "Settings": asdict(settings)},
             simulated=inputs.simulated,
         )
-        log_report(run, report)
+        run.log_files(report.files())
         metadata = {
             tag.MAP_RUN: run.id,
             tag.ENSEMBLE_RUN: inputs.ensemble_runs,

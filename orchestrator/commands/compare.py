@@ -5,6 +5,7 @@ import math
 from pathlib import Path
 
 from orchestrator import options
+from orchestrator.startup import start_arrow_without_pandas
 from tasks.comparison.settings import MATCH_METHODS, ColumnPair, ComparisonSettings, Range
 from tasks.inference.errors import InputError
 
@@ -67,6 +68,7 @@ def run(args: argparse.Namespace) -> None:
         second_ranges=tuple(_range(*words) for words in args.second_range),
         in_domain=args.in_domain,
     )
+    start_arrow_without_pandas()
     from orchestrator.analyses.comparison import run_comparison
 
     run_comparison(args, settings)

@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from orchestrator import options
+from orchestrator.startup import start_arrow_without_pandas
 from tasks.extinction_map.settings import SLOPES, MapSettings
 
 
@@ -58,6 +59,7 @@ def add_parser(subparsers: options.Subparsers) -> argparse.ArgumentParser:
 
 def run(args: argparse.Namespace) -> None:
     settings = MapSettings(**{name: getattr(args, name) for name in vars(MapSettings())})
+    start_arrow_without_pandas()
     from orchestrator.analyses.extinction_map import make_map
 
     make_map(args, settings)

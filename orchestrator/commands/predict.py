@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from orchestrator import options
-from orchestrator.threads import ONE_THREAD
+from orchestrator.startup import ONE_THREAD, start_arrow_without_pandas, start_numba_without_blas
 
 
 def add_parser(subparsers: options.Subparsers) -> argparse.ArgumentParser:
@@ -38,6 +38,8 @@ def run(args: argparse.Namespace) -> None:
     from tasks.outputs.digests import start_digests
 
     digests = start_digests(args.inputs)  # on a core that would idle while the rest is imported
+    start_arrow_without_pandas()
+    start_numba_without_blas()
 
     from orchestrator import console
     from orchestrator.prediction import Input, predict_files, workers_for
@@ -45,13 +47,10 @@ def run(args: argparse.Namespace) -> None:
     from orchestrator.registry.lookup import is_model_folder
     from orchestrator.store import open_store
     from tasks.inference.columns import ColumnSettings
-    from tasks.inference.errors import InputError
     from tasks.inference.prediction import Predictor
     from tasks.outputs import check_output
 
-    if args.output.exists() and any(path.exists() and path.samefile(args.output) for path in args.inputs):
-        raise InputError(f"{args.output} is an input, so it cannot be the output.")
-    check_output(args.output, args.overwrite)
+    check_output(args.output, args.overwrite, inputs=args.inputs)
     settings = ColumnSettings()
     if args.config:
         from orchestrator.config import load_config

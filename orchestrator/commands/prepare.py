@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from orchestrator import options
+from orchestrator.startup import start_arrow_without_pandas
 
 
 def add_parser(subparsers: options.Subparsers) -> argparse.ArgumentParser:
@@ -52,6 +53,7 @@ def add_parser(subparsers: options.Subparsers) -> argparse.ArgumentParser:
 
 
 def run(args: argparse.Namespace) -> None:
+    start_arrow_without_pandas()
     from orchestrator.preparation import prepare
 
     prepare(args)

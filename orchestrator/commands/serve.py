@@ -4,7 +4,7 @@ import argparse
 import os
 
 from orchestrator import options
-from orchestrator.threads import ONE_THREAD
+from orchestrator.startup import ONE_THREAD
 
 PORT = 5001  # MLflow's scoring server would take 5000, which is the UI's
 

@@ -11,7 +11,8 @@ from orchestrator.pipelines.base import Pipeline, Request, Trained, Winners
 from orchestrator.search.plan import Objective, SearchPlan, Study
 from search_spaces import parameters as spaces
 from tasks.inference.errors import InputError
-from tasks.inference.parameters.model import LABELS, ParametersModel
+from tasks.inference.model import LABELS
+from tasks.inference.parameters.model import ParametersModel
 from tasks.inference.parameters.photometry import Measurements
 from tasks.parameters import ensemble
 from tasks.parameters.cross_validation import fold_scores
@@ -70,7 +71,7 @@ class ParametersPipeline(Pipeline):
     def search_plan(self) -> SearchPlan:
         recipe, training = self.request.recipe, self.sample.training
         # The search always takes the fast solver, so that both solvers can train with the same winners.
-        scores = functools.partial(self.within_grant, fold_scores, solver="landmark", seed=self.request.seed)
+        scores = functools.partial(self.within_grant, fold_scores, seed=self.request.seed)
         studies = [
             Study(
                 label,

@@ -186,4 +186,4 @@ class Search:
             curves=curves,
             simulated=self.pipeline.catalog.simulated,
         )
-        provenance.log_report(run, report)
+        run.log_files(report.files())

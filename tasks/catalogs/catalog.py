@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from tasks.catalogs.formats.base import concatenate
 from tasks.catalogs.identity import number_stars
-from tasks.catalogs.reading import Paths, as_paths, metadata_of, naming, read_schema, read_table
+from tasks.catalogs.reading import Paths, as_paths, is_simulated, metadata_of, naming, read_schema, read_table
 from tasks.inference.columns import ColumnMapping, ColumnSettings, resolve_mapping
 from tasks.inference.errors import InputError
 from tasks.inference.model import Columns, Needs
@@ -44,10 +44,6 @@ def catalog_from_table(table: pa.Table, needs: Needs, settings: ColumnSettings |
     return _joined([_one_file(table, resolve_mapping(table.schema, _with_identity(needs), settings))])
 
 
-def is_simulated(metadata: dict[str, str]) -> bool:
-    return metadata.get("simulated", "").lower() not in ("", "false", "0")
-
-
 def stack(parts: Sequence[Columns]) -> Columns:
     """The rows of each part in turn, blank where a part lacks a column."""
     if len(parts) == 1:
@@ -78,7 +74,7 @@ def _one_file(table: pa.Table, mapping: ColumnMapping) -> Catalog:
     stars, ids, metadata = mapping.extract(table), mapping.identifiers(table), metadata_of(table.schema)
     stars["star"] = number_stars(stars, ids, mapping.bands, len(table))
     example = table.take(np.arange(min(len(table), 3)))
-    return Catalog(stars, ids, mapping, "", metadata, is_simulated(metadata), example)
+    return Catalog(stars, ids, mapping, "", metadata, is_simulated(table.schema), example)
 
 
 def _joined(parts: list[Catalog]) -> Catalog:

@@ -55,6 +55,10 @@ def metadata_of(schema: pa.Schema) -> dict[str, str]:
     return {key.decode().lower(): value.decode() for key, value in (schema.metadata or {}).items()}
 
 
+def is_simulated(schema: pa.Schema) -> bool:
+    return metadata_of(schema).get("simulated", "").lower() not in ("", "false", "f", "0", "0.0")
+
+
 def count_rows(path: str | Path) -> int | None:
     """None for text, where only reading it all would tell."""
     return _open(Path(path)).rows

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import minimize
 
-from tasks.inference.colors.color import PARAMETERS, column
+from tasks.inference.colors.color import column
 from tasks.inference.colors.neighbors import UNIT
 from tasks.inference.colors.uncertainty import (
     SCATTER_KNOTS,
@@ -17,8 +17,8 @@ from tasks.inference.colors.uncertainty import (
     gap_variance,
     variance,
 )
-from tasks.inference.model import Columns
-from tasks.statistics import coverage, rms
+from tasks.inference.model import LABELS, Columns
+from tasks.statistics import coverage, rms, typical_errors
 
 STUDENT_DEGREES = 4  # real residuals have heavy tails
 KNOT_PRIOR = 0.3  # the expected departure of a knot from the color's overall log scatter
@@ -39,16 +39,14 @@ class Residuals:
     distance: np.ndarray  # to the nearest star of the other folds
 
 
-def typical_errors(stars: Columns, bands: tuple[str, ...]) -> QuotedErrors:
+def fit_quoted_errors(stars: Columns, bands: tuple[str, ...]) -> QuotedErrors:
     """The median error at ten values of each band and parameter; zero where the catalog quotes none."""
-    names = (*PARAMETERS, *bands)
+    names = (*LABELS, *bands)
     typical = np.zeros((len(names), 2, TYPICAL_ERROR_POINTS))
     for table, name in zip(typical, names, strict=True):
-        pairs = np.array([stars[name], column(stars, f"{name}_err")])
-        pairs = pairs[:, pairs[1] >= 0]
-        if pairs.shape[1] >= TYPICAL_ERROR_POINTS:
-            groups = np.array_split(pairs[:, np.argsort(pairs[0])], TYPICAL_ERROR_POINTS, axis=1)
-            table[:] = np.column_stack([np.median(group, axis=1) for group in groups])
+        errors = column(stars, f"{name}_err")
+        if (quoted := errors >= 0).sum() >= TYPICAL_ERROR_POINTS:
+            table[:] = typical_errors(stars[name][quoted], errors[quoted], TYPICAL_ERROR_POINTS)
     return QuotedErrors(names, typical)
 
 

@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from tasks.inference.colors.color import PARAMETERS
 from tasks.inference.colors.model import ColorsModel
-from tasks.inference.model import Columns
+from tasks.inference.model import LABELS, Columns
 
 # Each run of nodes is (first, last, step). A node counts the training stars within half a step.
 TEFF_RUNS = ((3000, 8000, 200), (9000, 20000, 1000))
@@ -24,7 +23,7 @@ def grid_catalog(model: ColorsModel) -> Columns:
     parameters = np.concatenate(nodes).T
     colors, _ = model.surface.evaluate(parameters)
     return {
-        **dict(zip(PARAMETERS, parameters, strict=True)),
+        **dict(zip(LABELS, parameters, strict=True)),
         "n_stars": np.concatenate(counts),
         **{f"{color.name}_0": values.round(4) for color, values in zip(model.colors, colors, strict=True)},
     }

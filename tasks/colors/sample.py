@@ -7,7 +7,6 @@ import numpy as np
 from tasks.colors.dust import dust_law, find_ebv, fitted_law
 from tasks.colors.settings import ColorsSettings
 from tasks.inference.colors.color import (
-    PARAMETERS,
     Color,
     bands_of,
     column,
@@ -16,7 +15,7 @@ from tasks.inference.colors.color import (
     parameters_of,
 )
 from tasks.inference.errors import InputError
-from tasks.inference.model import Columns, Needs
+from tasks.inference.model import LABELS, Columns, Needs
 from tasks.sampling import Cut, Selection, assign_folds, hold_out, take
 
 MIN_ROWS = 50
@@ -49,7 +48,7 @@ def needs(settings: ColorsSettings) -> Needs:
     optional = ["parallax", *(() if "G" in bands else ("G",))]
     if not settings.unreddened:
         optional += ["ra", "dec", "l", "b"] if settings.dust_map else ["ebv"]
-    return Needs(bands, required=PARAMETERS, optional=tuple(optional))
+    return Needs(bands, required=LABELS, optional=tuple(optional))
 
 
 def build_sample(stars: Columns, settings: ColorsSettings, recipe: str, seed: int) -> Sample:
@@ -62,7 +61,7 @@ def build_sample(stars: Columns, settings: ColorsSettings, recipe: str, seed: in
     folds = assign_folds(training["star"], seed)
 
     parameters, colors = parameters_of(training), observed_colors(training, settings.colors)
-    for name, values in zip((*PARAMETERS, *settings.pairs), (*parameters, *colors), strict=True):
+    for name, values in zip((*LABELS, *settings.pairs), (*parameters, *colors), strict=True):
         if np.ptp(values) < 1e-5:
             raise InputError(
                 f"{name} is {values[0]:g} for every training star, so there is nothing to learn."
@@ -96,7 +95,7 @@ def _select(stars: Columns, settings: ColorsSettings) -> Selection:
     selection.keep("photometric_errors", f"errors < {listed}", np.all(passes, 0) if passes else None)
 
     # Teff's error counts as a share of Teff. In kelvin the cut would take every hot star.
-    errors = np.array([column(stars, f"{name}_err") for name in PARAMETERS])
+    errors = np.array([column(stars, f"{name}_err") for name in LABELS])
     np.divide(errors[0], stars["teff"], out=errors[0], where=selection.kept)
     quantile = settings.parameter_error_quantile
     wild = [

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from tasks.colors.boosting import ALL_STARS, Hyperparameters, Problem, fit_forest, pose_problem
-from tasks.colors.calibration import Residuals, calibrate, typical_errors
+from tasks.colors.calibration import Residuals, calibrate, fit_quoted_errors
 from tasks.colors.sample import Sample
 from tasks.inference.colors.color import bands_of, parameters_of
 from tasks.inference.colors.model import ColorsModel
@@ -38,7 +38,7 @@ def assemble(sample: Sample, problem: Problem, forest: Arrays, fold_forests: Seq
     def surface(fold: int, arrays: Arrays) -> Surface:
         return Surface(problem.trends[fold], TreeTable(problem.edges, **arrays), problem.on_trend)
 
-    quoted = typical_errors(sample.training, bands_of(sample.colors))
+    quoted = fit_quoted_errors(sample.training, bands_of(sample.colors))
     parts = [
         _residuals(sample, fold, surface(fold, arrays), quoted) for fold, arrays in enumerate(fold_forests)
     ]

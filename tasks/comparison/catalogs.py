@@ -12,10 +12,9 @@ from tasks.catalogs import read_schema, read_table
 from tasks.catalogs.reading import naming
 from tasks.inference.columns import ColumnMapping, ColumnSettings, resolve_mapping, sentinels
 from tasks.inference.columns.header import Header
-from tasks.inference.columns.layouts import LABELS
 from tasks.inference.columns.sources import Source
 from tasks.inference.errors import InputError
-from tasks.inference.model import Columns, Needs
+from tasks.inference.model import LABELS, Columns, Needs
 from tasks.predicted import column_named, flags
 
 BAYESTAR_TO_J_KS = 0.4901

@@ -14,10 +14,9 @@ from tasks.catalogs import Matches
 from tasks.comparison.catalogs import BAYESTAR_TO_J_KS, ComparedCatalog
 from tasks.comparison.pairing import pair_rows
 from tasks.comparison.settings import ComparisonSettings
-from tasks.inference.columns.layouts import LABELS
 from tasks.inference.errors import InputError
 from tasks.inference.fields import note
-from tasks.inference.model import Columns
+from tasks.inference.model import LABELS, Columns
 from tasks.reports.quantities import QUANTITIES, Quantity, color_quantity
 from tasks.sampling import Cut, Selection, take
 from tasks.statistics import summarize

@@ -7,9 +7,10 @@ from tasks.catalogs import Matches, match_identifiers, match_positions
 from tasks.catalogs.matching import rounded_identifier
 from tasks.comparison.catalogs import ComparedCatalog
 from tasks.comparison.settings import ComparisonSettings
+from tasks.inference.columns.layouts import GAIA_IDENTIFIERS
 from tasks.inference.errors import InputError
 
-_GAIA_IDS = {"source_id", "gdr3_source_id", "gaia_source_id", "gaiaedr3_source_id", "source"}
+_GAIA_IDS = {*GAIA_IDENTIFIERS, "source"}
 _SAME_STAR_DEG = 1 / 60
 
 

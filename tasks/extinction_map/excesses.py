@@ -2,9 +2,8 @@
 
 import functools
 import hashlib
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,6 +22,7 @@ from tasks.inference.errors import InputError
 from tasks.inference.model import Columns, Needs
 from tasks.predicted import column_named, flags
 from tasks.sampling import Cut, Selection
+from tasks.streaming import run_ahead
 
 X, Y, COVARIANCE = "excess_bp_rp", "excess_bp_ks", "excess_cov"
 _ERRORS = (f"{X}_err", f"{Y}_err", COVARIANCE)
@@ -43,6 +43,11 @@ class _File:
     path: Path
     mapping: ColumnMapping
     in_domain: str | None
+
+    @property
+    def columns(self) -> list[str]:
+        mapped = [column for source in self.mapping.sources.values() for column in source.columns]
+        return [*mapped, *filter(None, [self.in_domain])]
 
 
 def read_excesses(
@@ -111,16 +116,14 @@ def _open(path: Path, settings: MapSettings, columns: ColumnSettings | None) -> 
 def _placed_batches(
     files: Sequence[_File], nside: int, with_errors: bool, threads: int
 ) -> Iterator[tuple[PlacedStars, list[Cut]]]:
-    """In the files' order, with the reader only a few batches ahead."""
-    pending: deque[Future[tuple[PlacedStars, list[Cut]]]] = deque()
     with ThreadPoolExecutor(threads) as pool:
-        for file in files:
-            names = [column for source in file.mapping.sources.values() for column in source.columns]
-            for table in iter_batches(file.path, [*names, *filter(None, [file.in_domain])], _BATCH_ROWS):
-                pending.append(pool.submit(_place, table, file, nside, with_errors))
-                if len(pending) > 2 * threads:
-                    yield pending.popleft().result()
-        yield from (future.result() for future in pending)
+        started = (
+            pool.submit(_place, table, file, nside, with_errors)
+            for file in files
+            for table in iter_batches(file.path, file.columns, _BATCH_ROWS)
+        )
+        for batch in run_ahead(started, lambda: threads):
+            yield batch.result()
 
 
 def _place(table: pa.Table, file: _File, nside: int, with_errors: bool) -> tuple[PlacedStars, list[Cut]]:

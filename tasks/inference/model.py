@@ -9,6 +9,8 @@ import numpy as np
 # Equal-length arrays under their plain-layout names. Numbers are native float64, and NaN where absent.
 Columns = dict[str, np.ndarray]
 
+LABELS = ("teff", "logg", "feh")  # the stellar parameters
+
 
 @dataclass(frozen=True)
 class Needs:

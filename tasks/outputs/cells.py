@@ -3,6 +3,7 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tasks.inference.columns.cells import is_array
 from tasks.inference.errors import InputError
 from tasks.inference.fields import note
 
@@ -13,10 +14,6 @@ def is_text(kind: pa.DataType) -> bool:
 
 def is_number(kind: pa.DataType) -> bool:
     return pa.types.is_integer(kind) or pa.types.is_floating(kind)
-
-
-def is_array(kind: pa.DataType) -> bool:
-    return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
 
 
 def writable_schema(schema: pa.Schema) -> pa.Schema:

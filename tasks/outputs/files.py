@@ -65,12 +65,16 @@ class Sink(io.RawIOBase):
         return self.file.write(data)
 
 
-def check_output(path: Path, overwrite: bool, suffixes: Collection[str] = WRITERS.keys()) -> None:
+def check_output(
+    path: Path, overwrite: bool, suffixes: Collection[str] = WRITERS.keys(), inputs: Iterable[Path] = ()
+) -> None:
     """Refuse, before any work is done, a path that `write_table` would refuse after it."""
     if path.is_dir():
         raise InputError(f"The output {path} is a folder. Name a file.")
     if path.suffix.lower() not in suffixes:
         raise InputError(f"The name of the output {path} must end in one of {', '.join(suffixes)}.")
+    if path.exists() and any(source.exists() and source.samefile(path) for source in inputs):
+        raise InputError(f"The output {path} is also an input. Choose another name.")
     if path.exists() and not overwrite:
         raise InputError(f"{path} exists. Choose another name, or replace it with --overwrite.")
     if not path.parent.is_dir():

@@ -8,9 +8,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tasks.inference.columns.cells import is_array
 from tasks.inference.errors import InputError
 from tasks.inference.fields import note
-from tasks.outputs.cells import element_name, is_array, is_text, widest
+from tasks.outputs.cells import element_name, is_text, widest
 from tasks.outputs.files import Contents, Sink
 
 BLOCK_BYTES = 2880

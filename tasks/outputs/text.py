@@ -7,7 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from tasks.outputs.cells import astropy_column, element_name, is_array, is_text
+from tasks.inference.columns.cells import is_array
+from tasks.outputs.cells import astropy_column, element_name, is_text
 from tasks.outputs.files import Contents, Sink
 
 FORMULA = r"^(\s*[=+\-@]|[\t\r])"

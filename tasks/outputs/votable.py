@@ -6,8 +6,9 @@ from xml.sax.saxutils import escape, quoteattr
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tasks.inference.columns.cells import is_array
 from tasks.inference.fields import note
-from tasks.outputs.cells import element_name, is_array, is_text
+from tasks.outputs.cells import element_name, is_text
 from tasks.outputs.files import Contents, Sink
 from tasks.outputs.text import joined
 

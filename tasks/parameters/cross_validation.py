@@ -9,7 +9,6 @@ from tasks.parameters.hyperparameters import Hyperparameters
 from tasks.parameters.problem import error_weights, fit_scaling
 from tasks.parameters.sample import TrainingSet
 from tasks.sampling import FOLDS
-from tasks.solvers.exact import ExactSolver
 from tasks.solvers.interface import DEFAULT_MEMORY_BYTES
 from tasks.solvers.landmark import LandmarkSolver
 from tasks.statistics import rms
@@ -22,7 +21,6 @@ def fold_scores(
     training: TrainingSet,
     label: str,
     hyperparameters: Mapping[str, Any],
-    solver: str,
     seed: int,
     memory_bytes: int = DEFAULT_MEMORY_BYTES,
 ) -> Iterator[float]:
@@ -34,11 +32,6 @@ def fold_scores(
     fold_weights = (weights * (training.folds != fold) for fold in range(FOLDS))
     problems = (fit_scaling(x, y, w, chosen).target(x, y, w) for w in fold_weights)
     to_fit, to_score = itertools.tee(problems)
-    if solver == "exact":
-        fits = ExactSolver().fit_each(x, to_fit, memory_bytes)
-    else:
-        fits = LandmarkSolver.fit_from_scratch(
-            x, to_fit, SEARCH_LANDMARKS[training.recipe], seed, memory_bytes
-        )
+    fits = LandmarkSolver.fit_from_scratch(x, to_fit, SEARCH_LANDMARKS[training.recipe], seed, memory_bytes)
     for fit, target in zip(fits, to_score, strict=True):
         yield target.unit * rms((fit.fitted - target.y)[target.weights == 0])

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from tasks.inference.model import LABELS
 from tasks.inference.parameters.domain import Domain, Examiner
 from tasks.inference.parameters.features import expected_magnitudes
-from tasks.inference.parameters.model import LABELS
 from tasks.parameters.contours import fit_contours
 from tasks.parameters.features import fit_prior, posterior_means
 from tasks.parameters.problem import linear_slopes

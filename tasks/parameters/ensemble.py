@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from tasks.inference.model import LABELS
 from tasks.inference.parameters.features import FeatureMap
 from tasks.inference.parameters.kernel import Expansion
-from tasks.inference.parameters.model import LABELS, ParametersModel
+from tasks.inference.parameters.model import ParametersModel
 from tasks.inference.parameters.regression import Regression
 from tasks.parameters.calibration import calibration_folds, calibration_stars, fit_error_model
 from tasks.parameters.domain import fit_domain, fit_examiner

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tasks.inference.model import Columns, Estimates
-from tasks.inference.parameters.model import LABELS, ParametersModel, member_column
+from tasks.inference.model import LABELS, Columns, Estimates
+from tasks.inference.parameters.model import ParametersModel, member_column
 from tasks.parameters.ensemble import LabelPlan
 from tasks.parameters.sample import Sample
 from tasks.statistics import coverage, rms

@@ -7,11 +7,11 @@ import numpy as np
 
 from tasks.inference.columns import extinction_coefficients
 from tasks.inference.errors import InputError
-from tasks.inference.model import Columns, Needs
-from tasks.inference.parameters.model import LABELS
+from tasks.inference.model import LABELS, Columns, Needs
 from tasks.inference.parameters.photometry import Measurements, Photometry
 from tasks.parameters.settings import ParametersSettings
 from tasks.sampling import FOLDS, Cut, Selection, assign_folds, hold_out, take
+from tasks.statistics import typical_errors
 
 # Catalogs hold label errors of 0, and some as wide as the whole sample.
 LABEL_ERROR_LIMITS = {"teff": (10.0, 500.0), "logg": (0.02, 0.6), "feh": (0.02, 0.4)}
@@ -73,8 +73,6 @@ def build_sample(
     if fewest > len(bands):
         raise InputError(f"min_bands must be at most the {len(bands)} bands but got {fewest}.")
     present = np.isfinite([stars[band] for band in bands]).sum(axis=0)
-    if not len(stars["star"]):
-        raise InputError("The catalog has no rows.")
 
     selection = Selection(len(stars["star"]), minimum=FOLDS + 1)
     for label in LABELS:
@@ -164,18 +162,15 @@ def _fit_photometry(stars: Columns, bands: tuple[str, ...], dereddening: str | N
         dust = extinction[index] * stars["ebv"][present].mean() if dereddening else 0.0
         centers[index] = magnitudes[present].mean() - dust
         known = present & (errors > 0)
-        curve = _typical_errors(magnitudes[known], errors[known])
+        curve = _error_curve(magnitudes[known], errors[known])
         knots.append(curve[0])
         typical.append(curve[1])
     return Photometry(bands, dereddening, extinction, centers, np.array(knots), np.array(typical))
 
 
-def _typical_errors(magnitudes: np.ndarray, errors: np.ndarray) -> np.ndarray:
-    """The median magnitude and error in equal shares of the stars, as (2, knots)."""
+def _error_curve(magnitudes: np.ndarray, errors: np.ndarray) -> np.ndarray:
     if len(errors) < TYPICAL_ERROR_KNOTS:
         error = np.median(errors) if len(errors) else DEFAULT_MAGNITUDE_ERROR
         return np.array([np.arange(TYPICAL_ERROR_KNOTS), np.full(TYPICAL_ERROR_KNOTS, error)])
     step = len(errors) // 20_000 + 1
-    pairs = np.array([magnitudes[::step], errors[::step]])
-    shares = np.array_split(pairs[:, np.argsort(pairs[0])], TYPICAL_ERROR_KNOTS, axis=1)
-    return np.transpose([np.median(share, axis=1) for share in shares])
+    return typical_errors(magnitudes[::step], errors[::step], TYPICAL_ERROR_KNOTS)

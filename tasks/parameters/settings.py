@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from tasks.inference.errors import InputError
-from tasks.inference.parameters.model import LABELS
+from tasks.inference.model import LABELS
 
 MEMBERS = 80
 MAX_MEMBERS = 1000

@@ -100,13 +100,9 @@ class Report:
         page = template.render(title=self.title, simulated=self.simulated, blocks=self._blocks)
         return page.encode(errors="replace")  # a file's name may not be valid text
 
-    def write(self, folder: Path) -> Path:
-        """Write `report.html` and `figures/*.png` into `folder`, and return the page's path."""
-        (folder / FIGURES).mkdir(parents=True, exist_ok=True)
-        for name, png in self.images.items():
-            (folder / FIGURES / name).write_bytes(png)
-        (folder / PAGE).write_bytes(self.html())
-        return folder / PAGE
+    def files(self) -> dict[str, bytes]:
+        """The page, and each figure on its own."""
+        return {PAGE: self.html(), **{f"{FIGURES}/{name}": png for name, png in self.images.items()}}
 
 
 def format_cell(value: object) -> str:

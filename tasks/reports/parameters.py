@@ -4,8 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from tasks.inference.model import Columns
-from tasks.inference.parameters.model import LABELS
+from tasks.inference.model import LABELS, Columns
 from tasks.parameters.analysis import LEVELS, MIN_MEMBERS, Analysis
 from tasks.parameters.evaluation import BlindTest
 from tasks.parameters.problem import perturb

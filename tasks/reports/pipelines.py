@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tasks.inference.model import Columns
+from tasks.inference.model import LABELS, Columns
 from tasks.reports import plots
 from tasks.reports.page import Report
 from tasks.reports.quantities import QUANTITIES
@@ -10,7 +10,7 @@ from tasks.reports.quantities import QUANTITIES
 
 def pipeline_differences(report: Report, first: str, second: str, a: Columns, b: Columns) -> None:
     """Add the figure for one pair of surveys. Row i of `a` and of `b` is the same star."""
-    labels = [name for name in ("teff", "logg", "feh") if name in a and name in b]
+    labels = [name for name in LABELS if name in a and name in b]
     labels = [name for name in labels if np.isfinite(a[name] - b[name]).sum() > 1]
     if not labels:
         return

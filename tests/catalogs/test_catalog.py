@@ -8,9 +8,9 @@ from astropy.table import Table
 from orchestrator.config import load_config
 from tasks.catalogs import catalog_from_table, load_catalog
 from tasks.inference.columns import ColumnSettings
-from tasks.inference.columns.layouts import JPLUS_ARRAY_ORDER, JPLUS_BANDS, LABELS
+from tasks.inference.columns.layouts import JPLUS_ARRAY_ORDER, JPLUS_BANDS
 from tasks.inference.errors import InputError
-from tasks.inference.model import Needs
+from tasks.inference.model import LABELS, Needs
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 

@@ -8,8 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from orchestrator.cli import main
 from orchestrator.store import open_store
 from tasks.catalogs import load_catalog, read_table
-from tasks.inference.columns.layouts import LABELS
-from tasks.inference.model import Needs
+from tasks.inference.model import LABELS, Needs
 
 STARS = 100
 RA, DEC, TEFF = (

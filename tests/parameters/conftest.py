@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from search_spaces.parameters import starts
-from tasks.inference.parameters.model import LABELS
+from tasks.inference.model import LABELS
 from tasks.parameters import ensemble
 from tasks.parameters.sample import build_sample
 from tasks.parameters.settings import ParametersSettings

@@ -14,8 +14,7 @@ def training(make_stars):
     return build_sample(make_stars(700, 0), tuple(BANDS), ParametersSettings(), "paper", 0).training
 
 
-@pytest.mark.parametrize(("solver", "tolerance"), [("exact", 0.002), ("landmark", 0.02)])
-def test_the_paper_recipe_scores_as_libsvm_with_fitrsvms_settings(training, solver, tolerance):
+def test_the_paper_recipe_scores_as_libsvm_with_fitrsvms_settings(training):
     x, y = training.measured.magnitudes, training.labels["teff"]
     expected = []
     for fold in range(10):
@@ -23,14 +22,11 @@ def test_the_paper_recipe_scores_as_libsvm_with_fitrsvms_settings(training, solv
         iqr = np.subtract(*np.percentile(y[seen], [75, 25]))
         svr = SVR(gamma=1 / 0.8**2, C=iqr / 1.349, epsilon=iqr / 13.49).fit(x[seen], y[seen])
         expected.append(np.sqrt(np.mean((svr.predict(x[~seen]) - y[~seen]) ** 2)))
-    scores = list(fold_scores(training, "teff", starts("paper", "teff")[0], solver, 0))
-    np.testing.assert_allclose(scores, expected, rtol=tolerance)
+    scores = list(fold_scores(training, "teff", starts("paper", "teff")[0], 0))
+    np.testing.assert_allclose(scores, expected, rtol=0.02)
 
 
 @pytest.mark.parametrize("features", SPACES["best"]["features"].choices)
 def test_every_searched_feature_set_learns_the_temperature(training, features):
     chosen = starts("best", "teff")[0] | {"features": features}
-    assert (
-        np.mean(list(fold_scores(training, "teff", chosen, "landmark", 0)))
-        < 0.4 * training.labels["teff"].std()
-    )
+    assert np.mean(list(fold_scores(training, "teff", chosen, 0))) < 0.4 * training.labels["teff"].std()

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from tasks.inference.columns import extinction_coefficients
-from tasks.inference.parameters.model import LABELS, ParametersModel
+from tasks.inference.model import LABELS
+from tasks.inference.parameters.model import ParametersModel
 from tasks.parameters.contours import fit_contours
 from tasks.parameters.evaluation import blind_test
 from tasks.sampling import take

@@ -58,7 +58,8 @@ def test_a_page_is_self_contained_and_a_users_text_stays_text(tmp_path):
     for _ in range(2):
         with report.figure("../" + text, text) as axes:
             axes[0, 0].set_title(text)
-    page = report.write(tmp_path / "run").read_text()
+    files = report.files()
+    page = files.pop("report.html").decode()
     assert "<script" not in page
     assert "{{ 7 * 7 }}" in page
     assert "simulated stars" in page
@@ -67,7 +68,8 @@ def test_a_page_is_self_contained_and_a_users_text_stays_text(tmp_path):
         for src in re.findall('src="(.*?)"', page)
     ]
     assert len(embedded) == 2
-    assert embedded == [path.read_bytes() for path in (tmp_path / "run" / "figures").iterdir()]
+    assert embedded == list(files.values())
+    assert all(re.fullmatch(r"figures/\w+\.png", name) for name in files)
     assert dict(matplotlib.rcParams) == settings
 
 

@@ -99,7 +99,7 @@ def test_a_stray_word_spoils_only_its_row(folder):
         (f"{COLORS} colors_stars.parquet -o out.xlsx", "must end in"),
         (f"{COLORS} colors_stars.parquet -o absent/out.csv", "no folder"),
         (f"{COLORS} colors_stars.parquet -o colors_expected.parquet", "--overwrite"),
-        (f"{COLORS} colors_stars.parquet -o colors_stars.parquet --overwrite", "is an input"),
+        (f"{COLORS} colors_stars.parquet -o colors_stars.parquet --overwrite", "is also an input"),
         (f"{COLORS} colors_stars.parquet -o out.csv --keep absent", "no column 'absent'"),
         (f"{COLORS} colors_stars.parquet -o out.csv --members", "no members"),
         (f"{COLORS} colors_stars.parquet -o out.csv --store elsewhere", "no store"),
@@ -115,12 +115,13 @@ def test_bad_input_gets_its_cause_and_changes_nothing(folder, capsys, words, cau
     assert {path: sha256(path) for path in folder.rglob("*") if path.is_file()} == before
 
 
-def test_a_prediction_imports_neither_mlflow_nor_ray(folder):
+def test_a_prediction_imports_no_library_that_it_can_do_without(folder):
     open_store()
     script = "import sys; from orchestrator.cli import main; main(sys.argv[1:]); print(*sys.modules)"
     words = ["predict", COLORS, "colors_stars.parquet", "-o", "out.fits"]
     modules = subprocess.check_output([sys.executable, "-c", script, *words], text=True).split()
-    assert Path("out.fits").exists() and not {"mlflow", "ray", "sklearn", "xgboost"} & set(modules)
+    assert Path("out.fits").exists()
+    assert not {"mlflow", "ray", "sklearn", "xgboost", "pandas", "scipy.linalg"} & set(modules)
 
 
 def test_trace_leads_from_a_file_to_the_seeds_the_search_and_the_data(folder, capsys):

@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from tasks.catalogs.catalog import is_simulated, stack, stack_identifiers
+from tasks.catalogs.catalog import stack, stack_identifiers
 from tasks.catalogs.formats.base import concatenate
 from tasks.catalogs.preparing import quality
-from tasks.catalogs.reading import iter_batches, metadata_of, naming, read_schema, read_table
+from tasks.catalogs.reading import is_simulated, iter_batches, naming, read_schema, read_table
 from tasks.inference.columns import ColumnMapping, ColumnSettings, resolve_mapping
 from tasks.inference.columns.header import Header
 from tasks.inference.columns.layouts import FAMILIES, PARAMETERS
@@ -39,7 +39,7 @@ class InputFile:
             mapping = resolve_mapping(
                 schema, replace(needs, bands=like.bands) if like else needs, settings, like
             )
-        return cls(path, Header(schema), mapping, is_simulated(metadata_of(schema)))
+        return cls(path, Header(schema), mapping, is_simulated(schema))
 
     def survey(self, min_snr: float | None) -> quality.Survey | None:
         layout = layout_of(PARAMETERS, self.mapping.sources)

@@ -8,9 +8,9 @@ from pathlib import Path
 from tasks.catalogs.preparing.catalog import POSITIONS, InputCatalog, InputFile
 from tasks.catalogs.preparing.settings import PrepareSettings
 from tasks.inference.columns import ColumnSettings
-from tasks.inference.columns.layouts import ALL_SKY_BANDS, LABELS
+from tasks.inference.columns.layouts import ALL_SKY_BANDS
 from tasks.inference.errors import InputError
-from tasks.inference.model import Needs
+from tasks.inference.model import LABELS, Needs
 
 PHOTOMETRY = "photometry"
 MERGED = "all"

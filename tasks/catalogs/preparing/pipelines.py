@@ -6,9 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tasks.inference.columns.layouts import LABELS
 from tasks.inference.errors import InputError
-from tasks.inference.model import Columns
+from tasks.inference.model import LABELS, Columns
 from tasks.sampling import take
 from tasks.statistics import summarize
 

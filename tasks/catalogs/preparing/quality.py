@@ -9,7 +9,7 @@ import pyarrow as pa
 from tasks.inference.columns import cells
 from tasks.inference.columns.header import Header
 from tasks.inference.columns.layouts import JPLUS_ARRAY_ORDER, SPLUS_BANDS, TWO_MASS, TWO_MASS_QUALITY
-from tasks.inference.columns.sources import Source
+from tasks.inference.columns.sources import Source, spellings_of
 
 # Source Extractor's bits from 4 (saturated) and 8 (truncated) to 128. Neighbors (1) and blends (2) pass.
 _RUINED = 0b11111100
@@ -38,10 +38,6 @@ class Survey:
     flag: Flag | None = None
 
 
-def _columns(*names: str) -> tuple[Source, ...]:
-    return tuple(Source((name,)) for name in names)
-
-
 def _any_bit(bits: int) -> Failing:
     def failing(table: pa.Table, source: Source, arrays: dict[str, np.ndarray]) -> np.ndarray:
         column = table.column(source.columns[0])
@@ -56,7 +52,7 @@ def _signal_to_noise(column: str, least: float) -> Flag:
     return Flag(
         "snr",
         f"{column} >= {least:g}",
-        _columns(column),
+        spellings_of(column),
         lambda table, source, arrays: source.read(table, arrays) < least,
     )
 
@@ -70,13 +66,15 @@ def _poor_letter(index: int) -> Failing:
 
 
 def surveys(min_snr: float | None) -> tuple[Survey, ...]:
-    apogee = Flag("aspcapflag", "ASPCAPFLAG without STAR_BAD", _columns("ASPCAPFLAG"), _any_bit(_STAR_BAD))
-    zhang = Flag("quality_flags", "quality_flags < 8", _columns("quality_flags"), _any_bit(~0b111))
+    apogee = Flag(
+        "aspcapflag", "ASPCAPFLAG without STAR_BAD", spellings_of("ASPCAPFLAG"), _any_bit(_STAR_BAD)
+    )
+    zhang = Flag("quality_flags", "quality_flags < 8", spellings_of("quality_flags"), _any_bit(~0b111))
     return (
         Survey("APOGEE", ("APOGEE", "plain"), apogee),
         Survey("LAMOST-LRS", ("plain",), _signal_to_noise("snrg", 6 if min_snr is None else min_snr)),
         Survey("LAMOST-MRS", ("LAMOST MRS",), _signal_to_noise("snr", 10 if min_snr is None else min_snr)),
-        Survey("SEGUE", ("SEGUE",), Flag("flag", "FLAG is nnnnn", _columns("FLAG"), _not_clean)),
+        Survey("SEGUE", ("SEGUE",), Flag("flag", "FLAG is nnnnn", spellings_of("FLAG"), _not_clean)),
         Survey("GSP-Phot", ("GSP-Phot",)),
         Survey("Andrae", ("Andrae",)),
         Survey("Zhang", ("Zhang",), zhang),
@@ -102,12 +100,12 @@ def band_flags(band: str) -> list[Flag]:
             ("FLAGS", _RUINED, "saturated, truncated or corrupt"),
             ("MASK_FLAGS", ~0, "inside a mask"),
         ):
-            spellings = (replace(element, columns=(column,)), *_columns(f"{column}_{band}"))
+            spellings = (replace(element, columns=(column,)), *spellings_of(f"{column}_{band}"))
             flags.append(Flag(column.lower(), description, spellings, _any_bit(bits)))
     if band in SPLUS_BANDS:
-        spellings = _columns(f"SEX_FLAGS_{band}", "SEX_FLAGS_DET", "PhotoFlagDet")
+        spellings = spellings_of(f"SEX_FLAGS_{band}", "SEX_FLAGS_DET", "PhotoFlagDet")
         flags.append(Flag("flags", "saturated, truncated or corrupt", spellings, _any_bit(_RUINED)))
     if band in TWO_MASS.quantities:
         failing = _poor_letter(TWO_MASS.quantities.index(band))
-        flags.append(Flag("ph_qual", "2MASS quality E, F or X", _columns(*TWO_MASS_QUALITY), failing))
+        flags.append(Flag("ph_qual", "2MASS quality E, F or X", spellings_of(*TWO_MASS_QUALITY), failing))
     return flags

@@ -15,9 +15,8 @@ from tasks.catalogs.preparing.linking import link
 from tasks.catalogs.preparing.pipelines import Overlap, offsets_to, overlaps
 from tasks.catalogs.preparing.settings import PrepareSettings
 from tasks.catalogs.preparing.table import sample_table
-from tasks.inference.columns.layouts import LABELS
 from tasks.inference.errors import InputError
-from tasks.inference.model import Columns
+from tasks.inference.model import LABELS, Columns
 from tasks.sampling import Cut, Selection, take
 
 

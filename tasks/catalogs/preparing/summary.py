@@ -6,7 +6,7 @@ from dataclasses import astuple
 from typing import TYPE_CHECKING
 
 from tasks.catalogs.preparing.sample import Sample
-from tasks.inference.columns.layouts import LABELS
+from tasks.inference.model import LABELS
 
 if TYPE_CHECKING:
     from tasks.reports.page import Report

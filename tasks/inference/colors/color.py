@@ -5,9 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..model import Columns
-
-PARAMETERS = ("teff", "logg", "feh")
+from ..model import LABELS, Columns
 
 
 @dataclass(frozen=True)
@@ -46,10 +44,10 @@ def observed_colors(stars: Columns, colors: tuple[Color, ...]) -> np.ndarray:
 
 def parameters_of(stars: Columns) -> np.ndarray:
     """Shape (3, stars)."""
-    return np.array([stars[name] for name in PARAMETERS], float)
+    return np.array([stars[name] for name in LABELS], float)
 
 
 def has_parameters(stars: Columns) -> np.ndarray:
     """All three are there, and within bounds that only a placeholder or a wrong unit breaks."""
-    teff, logg, feh = (stars[name] for name in PARAMETERS)
+    teff, logg, feh = (stars[name] for name in LABELS)
     return (teff > 1000) & (teff < 1e6) & (logg > -3) & (logg < 9.9) & (feh > -9) & (feh < 3)

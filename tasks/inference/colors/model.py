@@ -8,8 +8,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from .. import state
-from ..model import Columns, Estimates, Needs, OutputColumn
-from .color import PARAMETERS, Color, bands_of, column, has_parameters, observed_colors, parameters_of
+from ..model import LABELS, Columns, Estimates, Needs, OutputColumn
+from .color import Color, bands_of, column, has_parameters, observed_colors, parameters_of
 from .neighbors import Neighbors
 from .surface import Surface
 from .uncertainty import ModelError, QuotedErrors, covariance, variance
@@ -38,7 +38,7 @@ class ColorsModel:
 
     @property
     def needs(self) -> Needs:
-        return Needs(bands_of(self.colors), min_bands=0, required=PARAMETERS, optional=(PHOTOMETRIC_MARK,))
+        return Needs(bands_of(self.colors), min_bands=0, required=LABELS, optional=(PHOTOMETRIC_MARK,))
 
     @cached_property
     def outputs(self) -> tuple[OutputColumn, ...]:
@@ -63,7 +63,7 @@ class ColorsModel:
         status = np.where(usable, np.where(photometric, PHOTOMETRIC_TEFF, OK), NO_PARAMETERS).astype(np.uint8)
         in_domain = np.zeros(len(usable), bool)
         values = {output.name: np.full(len(usable), np.nan, output.dtype) for output in self.outputs}
-        read = [*PARAMETERS, *bands_of(self.colors)]
+        read = [*LABELS, *bands_of(self.colors)]
         read = [name for stem in read for name in (stem, f"{stem}_err") if name in stars]
         for start in range(0, len(usable), BLOCK):
             rows: Any = slice(start, start + BLOCK)

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..model import Columns
-from .color import PARAMETERS, Color, band_signs, bands_of, column
+from ..model import LABELS, Columns
+from .color import Color, band_signs, bands_of, column
 from .neighbors import NEAR
 
 FLOOR = 0.002  # mag; no model's error is smaller
@@ -29,7 +29,7 @@ class QuotedErrors:
 
     def parameter_shifts(self, stars: Columns, slopes: np.ndarray) -> np.ndarray:
         """How far one sigma of each parameter moves each color: (3, colors, stars), as `slopes` is."""
-        return slopes * np.array([self.of(stars, name) for name in PARAMETERS])[:, None]
+        return slopes * np.array([self.of(stars, name) for name in LABELS])[:, None]
 
     def band_shifts(self, stars: Columns, colors: tuple[Color, ...]) -> np.ndarray:
         """The same for one sigma of each band: (bands, colors, stars)."""

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from .sources import Source
+from ..model import LABELS
+from .sources import Source, spellings_of
 
 PLAIN = "plain"
 
@@ -68,15 +69,10 @@ JPLUS_ARRAY_ORDER = (
 )
 SPLUS_BANDS = ("u", "J0378", "J0395", "J0410", "J0430", "g", "J0515", "r", "J0660", "i", "J0861", "z")
 GAIA_BANDS = ("G", "BP", "RP")
-LABELS = ("teff", "logg", "feh")
-
-
-def _columns(*names: str) -> tuple[Source, ...]:
-    return tuple(Source((name,)) for name in names)
 
 
 def _named(name: str, **spellings: str) -> Layout:
-    return Layout(name, {quantity: _columns(*names.split()) for quantity, names in spellings.items()})
+    return Layout(name, {quantity: spellings_of(*names.split()) for quantity, names in spellings.items()})
 
 
 def _jplus(aperture: str, *, short: str = "", uncorrected: str = "") -> Layout:
@@ -100,7 +96,7 @@ def _jplus(aperture: str, *, short: str = "", uncorrected: str = "") -> Layout:
 
 def _splus(aperture: str | None) -> Layout:
     suffix = f"_{aperture}" if aperture else ""
-    values = {band: _columns(band + suffix, band.replace("J0", "F") + suffix) for band in SPLUS_BANDS}
+    values = {band: spellings_of(band + suffix, band.replace("J0", "F") + suffix) for band in SPLUS_BANDS}
     return Layout(f"S-PLUS {aperture}" if aperture else PLAIN, values, aperture=aperture)
 
 
@@ -108,7 +104,7 @@ JPLUS = Family(
     "J-PLUS",
     JPLUS_BANDS,
     (
-        Layout(PLAIN, {band: _columns(band) for band in JPLUS_BANDS}),
+        Layout(PLAIN, {band: spellings_of(band) for band in JPLUS_BANDS}),
         _jplus("APER_6_0", short="6"),
         _jplus("APER_3_0", short="3"),
         _jplus("APER_COR_6_0", uncorrected="APER_6_0"),
@@ -135,9 +131,9 @@ GAIA = Family(
     (
         _named(PLAIN, G="G", BP="BP", RP="RP"),
         Layout(
-            "Gaia archive", {band: _columns(f"phot_{band}_mean_mag") for band in GAIA_BANDS}, _FLUX_ERRORS
+            "Gaia archive", {band: spellings_of(f"phot_{band}_mean_mag") for band in GAIA_BANDS}, _FLUX_ERRORS
         ),
-        Layout("Gaia VizieR", {band: _columns(f"{band}mag") for band in GAIA_BANDS}, _FLUX_ERRORS),
+        Layout("Gaia VizieR", {band: spellings_of(f"{band}mag") for band in GAIA_BANDS}, _FLUX_ERRORS),
     ),
 )
 TWO_MASS = Family(
@@ -147,11 +143,11 @@ TWO_MASS = Family(
         _named(PLAIN, J="J", H="H", Ks="Ks K"),
         Layout(
             "2MASS archive",
-            {"J": _columns("j_m"), "H": _columns("h_m"), "Ks": _columns("ks_m", "k_m")},
+            {"J": spellings_of("j_m"), "H": spellings_of("h_m"), "Ks": spellings_of("ks_m", "k_m")},
             {
-                "J": _columns("j_msigcom"),
-                "H": _columns("h_msigcom"),
-                "Ks": _columns("ks_msigcom", "k_msigcom"),
+                "J": spellings_of("j_msigcom"),
+                "H": spellings_of("h_msigcom"),
+                "Ks": spellings_of("ks_msigcom", "k_msigcom"),
             },
         ),
         _named("2MASS VizieR", J="Jmag", H="Hmag", Ks="Ksmag Kmag"),
@@ -176,7 +172,7 @@ PARAMETERS = Family(
         _named("SEGUE", teff="TEFF_ADOP TEFFADOP", logg="LOGG_ADOP LOGGADOP", feh="FEH_ADOP FEHADOP"),
         Layout(
             "GSP-Phot",
-            {label: _columns(name) for label, name in _GSPPHOT.items()},
+            {label: spellings_of(name) for label, name in _GSPPHOT.items()},
             {
                 label: (Source((f"{name}_lower", f"{name}_upper"), "half_interval"),)
                 for label, name in _GSPPHOT.items()

@@ -36,10 +36,6 @@ class ColumnMapping:
         read = [column for source in self.sources.values() for column in source.columns]
         return tuple(dict.fromkeys([*self.kept_columns, *read, *filter(None, [self.two_mass_quality])]))
 
-    @property
-    def array_columns(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(s.columns[0] for s in self.sources.values() if s.index is not None))
-
     def extract(self, table: pa.Table) -> Columns:
         """Clean arrays under their plain-layout names. Every band has a key, and so has its error."""
         arrays: dict[str, np.ndarray] = {}

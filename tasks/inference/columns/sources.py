@@ -56,3 +56,8 @@ class Source:
             else:
                 values = np.where(values > -9000, (second - values) / 2, np.nan)
         return values if self.scale == 1 else values.astype(float) * self.scale
+
+
+def spellings_of(*names: str) -> tuple[Source, ...]:
+    """The columns, any one of which may hold a quantity as it is."""
+    return tuple(Source((name,)) for name in names)

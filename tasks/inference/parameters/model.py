@@ -7,14 +7,13 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numba import njit
 
-from ..model import Columns, Estimates, Needs, OutputColumn
+from ..model import LABELS, Columns, Estimates, Needs, OutputColumn
 from ..state import from_state, to_state
 from .domain import Domain, Examiner
 from .photometry import Photometry
 from .regression import Regression
 from .uncertainty import ErrorModel
 
-LABELS = ("teff", "logg", "feh")
 UNITS = {"teff": "K", "logg": "dex", "feh": "dex"}
 TITLES = {"teff": "Effective temperature", "logg": "Surface gravity, log10(cm/s2)", "feh": "[Fe/H]"}
 CHUNK_ROWS = 4800  # keeps the intermediate arrays in cache

@@ -1,0 +1,35 @@
+"""What a process settles before its libraries load."""
+
+import importlib
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+ONE_THREAD = dict.fromkeys(
+    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
+)
+
+
+def start_arrow_without_pandas() -> None:
+    """Arrow would import pandas to ask whether its first array is a Series, which is much of a small job."""
+    import pyarrow as pa
+
+    with _hidden("pandas"):
+        pa.array([0])
+
+
+def start_numba_without_blas() -> None:
+    """Numba would import SciPy's BLAS for `np.convolve`, which no model calls."""
+    with _hidden("scipy.linalg"):
+        importlib.import_module("numba.np.arraymath")
+
+
+@contextmanager
+def _hidden(module: str) -> Iterator[None]:
+    """A module that is not yet imported looks absent, until the block ends."""
+    sys.modules.setdefault(module, None)  # type: ignore[arg-type]
+    try:
+        yield
+    finally:
+        if sys.modules[module] is None:
+            del sys.modules[module]
