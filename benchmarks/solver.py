@@ -15,6 +15,7 @@ from benchmarks.harness import Measurement, Row, Workspace, measure
 from tasks.parameters.settings import MEMBERS
 from tasks.solvers.interface import Target
 from tasks.solvers.landmark import LandmarkSolver
+from tasks.solvers.selection import select
 from tasks.statistics import rms
 
 TIGHT_TOLERANCE = 5e-4
@@ -55,16 +56,14 @@ def main(path: str, recipe: str) -> None:
 
     def members(solver: LandmarkSolver) -> np.ndarray:
         def member(index: int) -> np.ndarray:
-            return next(solver.fit_each(x[index], [targets[index]])).expansion(problem["blind_x"])[:, 0]
+            return next(solver.fit_each(x[index], [targets[index]])).predict(problem["blind_x"])
 
         with threadpool_limits(1), ThreadPoolExecutor(2) as pool:
             return np.array(list(pool.map(member, range(len(x) - 1))))
 
     # As in the ensemble, the landmarks and the start come from a draw that is no member's.
     began, held = time.perf_counter(), np.arange(len(weights)) % 10 == 0
-    solver, fit = LandmarkSolver.select(
-        x[-1], replace(targets[-1], weights=weights * ~held), weights * held, 0
-    )
+    solver, fit = select(x[-1], replace(targets[-1], weights=weights * ~held), weights * held, 0)
     solver, ready = solver.starting_from(fit), time.perf_counter()
     estimates = members(solver)
     result = {

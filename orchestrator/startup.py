@@ -4,6 +4,7 @@ import importlib
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.abc import MetaPathFinder
 
 ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
@@ -27,9 +28,14 @@ def start_numba_without_blas() -> None:
 @contextmanager
 def _hidden(module: str) -> Iterator[None]:
     """A module that is not yet imported looks absent, until the block ends."""
-    sys.modules.setdefault(module, None)  # type: ignore[arg-type]
+
+    class Refusal(MetaPathFinder):
+        def find_spec(self, name: str, *_: object, **__: object) -> None:
+            if name == module:
+                raise ModuleNotFoundError(name)
+
+    sys.meta_path.insert(0, refusal := Refusal())
     try:
         yield
     finally:
-        if sys.modules[module] is None:
-            del sys.modules[module]
+        sys.meta_path.remove(refusal)

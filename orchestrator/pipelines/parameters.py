@@ -20,7 +20,6 @@ from tasks.parameters.features import FEATURE_VERSION
 from tasks.parameters.sample import build_sample, needs
 from tasks.parameters.settings import MAX_MEMBERS, MEMBERS, ParametersSettings
 from tasks.simulation.parameters import simulate
-from tasks.solvers.interface import DEFAULT_MEMORY_BYTES
 
 if TYPE_CHECKING:
     from orchestrator.members import MemberPool
@@ -29,7 +28,7 @@ SIMULATED_ROWS = 6000
 CONCURRENT_TRIALS = 2
 WORKER_BYTES = 300 << 20
 BYTES_PER_ROW = 1000  # beside the kernel block
-KERNEL_BYTES_PER_ROW = 2 * 4096  # at the most landmarks
+KERNEL_BYTES_PER_ROW = 2 * 3000  # rows with more landmarks than this are not all kept
 
 SUMMARY = {
     "rmse": "RMSE",
@@ -65,7 +64,7 @@ class ParametersPipeline(Pipeline):
         # A task that is granted less than `memory` keeps part of its kernel block and recomputes the rest.
         rows = len(self.sample.training)
         overhead = WORKER_BYTES + BYTES_PER_ROW * rows
-        self.memory = overhead + min(KERNEL_BYTES_PER_ROW * rows, DEFAULT_MEMORY_BYTES)
+        self.memory = overhead + KERNEL_BYTES_PER_ROW * rows
         self.within_grant = functools.partial(worker.within_grant, overhead)
 
     def search_plan(self) -> SearchPlan:
@@ -135,4 +134,4 @@ class ParametersPipeline(Pipeline):
     def _feature_digest(self, plan: ensemble.LabelPlan) -> str:
         """Another processor may flip an axis of the features. Members of the old axes would then be wrong."""
         first_stars = Measurements(*(values[:8] for values in self.sample.training.measured))
-        return provenance.fingerprint(np.rint(100 * plan.features(first_stars)).astype(int).tolist())
+        return provenance.fingerprint(np.rint(100 * plan.single.features(first_stars)).astype(int).tolist())

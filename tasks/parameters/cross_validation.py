@@ -10,7 +10,7 @@ from tasks.parameters.problem import error_weights, fit_scaling
 from tasks.parameters.sample import TrainingSet
 from tasks.sampling import FOLDS
 from tasks.solvers.interface import DEFAULT_MEMORY_BYTES
-from tasks.solvers.landmark import LandmarkSolver
+from tasks.solvers.selection import fit_from_scratch
 from tasks.statistics import rms
 
 # Narrow kernels on magnitudes need more landmarks, or the search would drift toward wide ones.
@@ -32,6 +32,6 @@ def fold_scores(
     fold_weights = (weights * (training.folds != fold) for fold in range(FOLDS))
     problems = (fit_scaling(x, y, w, chosen).target(x, y, w) for w in fold_weights)
     to_fit, to_score = itertools.tee(problems)
-    fits = LandmarkSolver.fit_from_scratch(x, to_fit, SEARCH_LANDMARKS[training.recipe], seed, memory_bytes)
+    fits = fit_from_scratch(x, to_fit, SEARCH_LANDMARKS[training.recipe], seed, memory_bytes)
     for fit, target in zip(fits, to_score, strict=True):
         yield target.unit * rms((fit.fitted - target.y)[target.weights == 0])

@@ -20,6 +20,7 @@ from tasks.parameters.sample import TrainingSet
 from tasks.solvers.exact import ExactSolver
 from tasks.solvers.interface import DEFAULT_MEMORY_BYTES, Solver
 from tasks.solvers.landmark import LandmarkSolver
+from tasks.solvers.selection import select
 from tasks.statistics import rms
 
 PILOT = 2**20  # draws from this index on belong to no member
@@ -78,17 +79,23 @@ def plan_label(
         drawn_x[held], drawn_y[held] = x[held], y[held]
         target = scaling.target(drawn_x, drawn_y, weights * ~held)
         if fold == 0 and solver == "landmark":
-            shared, fit = LandmarkSolver.select(drawn_x, target, weights * held, seed, memory_bytes)
+            shared, fit = select(drawn_x, target, weights * held, seed, memory_bytes)
         else:
             (fit,) = shared.fit_each(drawn_x, [target], memory_bytes)
         part = queries[held[rows]]
-        out_of_fold[held[rows]] = scaling.estimate(part, fit.expansion(part)[:, 0])
+        out_of_fold[held[rows]] = scaling.estimate(part, fit.predict(part))
 
     if isinstance(shared, LandmarkSolver):
         shared = shared.starting_from(fit)
     scaling = fit_scaling(x, y, weights, chosen)
     (single,) = shared.fit_each(x, [scaling.target(x, y, paper_weights(training))], memory_bytes)
-    weighted = Regression(features, scaling.trend, scaling.unit, (single.expansion,))
+    # The model's features take in the solver's projection, which all the members share.
+    weighted = Regression(
+        replace(features, matrix=features.matrix @ single.projection),
+        replace(scaling.trend, slopes=np.linalg.solve(single.projection, scaling.trend.slopes)),
+        scaling.unit,
+        (single.expansion,),
+    )
     return LabelPlan(label, seed, features, scaling, weights, shared, out_of_fold, weighted)
 
 

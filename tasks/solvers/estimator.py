@@ -10,7 +10,7 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
 from tasks.solvers.interface import DEFAULT_MEMORY_BYTES, Target
-from tasks.solvers.landmark import FIRST_COUNT, LandmarkSolver
+from tasks.solvers.selection import FIRST_COUNT, grow, select
 
 VALIDATION_SHARE = 0.1
 
@@ -76,20 +76,24 @@ class LandmarkSVR(RegressorMixin, BaseEstimator):
 
         if self.n_landmarks != "auto" or len(x) <= FIRST_COUNT:
             count = FIRST_COUNT if self.n_landmarks == "auto" else int(self.n_landmarks)
-            *_, (_, fit) = LandmarkSolver.grow(x, target, count, seed, self.memory_bytes)
+            *_, (_, fit) = grow(x, target, count, seed, self.memory_bytes)
         else:
             held = np.random.default_rng(seed).random(len(x)) < VALIDATION_SHARE
             training = Target(y, weights * ~held, c, epsilon)
-            solver, fit = LandmarkSolver.select(x, training, weights * held, seed, self.memory_bytes)
+            solver, fit = select(x, training, weights * held, seed, self.memory_bytes)
             (fit,) = solver.starting_from(fit).fit_each(x, [target], self.memory_bytes)
-        self.expansion_, self.n_iter_ = fit.expansion, fit.passes
-        self.landmarks_ = fit.expansion.centers / self.root_gamma_ + self.center_
+        self.expansion_, self.projection_, self.n_iter_ = fit.expansion, fit.projection, fit.passes
+        self.landmarks_ = (
+            fit.expansion.centers @ np.linalg.inv(fit.projection) / self.root_gamma_ + self.center_
+        )
         return self
 
     def predict(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
         X = validate_data(self, X, dtype=np.float64, reset=False)
-        return self.offset_ + self.unit_ * self.expansion_(self._scaled(X))[:, 0].astype(float)
+        return self.offset_ + self.unit_ * self.expansion_(self._scaled(X) @ self.projection_)[:, 0].astype(
+            float
+        )
 
     def _scaled(self, X: np.ndarray) -> np.ndarray:
         return (X - self.center_) * self.root_gamma_

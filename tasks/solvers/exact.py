@@ -21,4 +21,4 @@ class ExactSolver:
             expansion = Expansion(
                 svr.support_vectors_.astype(np.float32), svr.dual_coef_.T.astype(np.float32), svr.intercept_
             )
-            yield Fit(expansion, expansion(x)[:, 0], int(svr.n_iter_))
+            yield Fit(expansion, np.eye(x.shape[1]), expansion(x)[:, 0], int(svr.n_iter_))

@@ -25,9 +25,13 @@ class Target:
 
 
 class Fit(NamedTuple):
-    expansion: Expansion
+    expansion: Expansion  # of `x @ projection`
+    projection: np.ndarray
     fitted: np.ndarray  # the function at every row
     passes: int  # the solver's own count of iterations
+
+    def predict(self, x: np.ndarray) -> np.ndarray:
+        return self.expansion(x @ self.projection)[:, 0]
 
 
 class Solver(Protocol):

@@ -8,13 +8,14 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.linalg import blas, cholesky, solve_triangular
+from scipy.linalg import blas
 from scipy.optimize import minimize
 
 from tasks.inference.parameters.kernel import Expansion
 from tasks.solvers.interface import DEFAULT_MEMORY_BYTES, Fit, Target
 from tasks.solvers.kernel_block import KernelBlock, Landmarks
-from tasks.solvers.pivoting import choose_landmarks, exact_kernel
+from tasks.solvers.preconditioner import expected_curvature, factorize
+from tasks.solvers.widening import Widening
 
 # The distance left to the optimum, as a share of the fit's own sampling noise or, if less, of the distance
 # at the start. What a start from 0 leaves is a bias, so it must be smaller.
@@ -22,12 +23,6 @@ TOLERANCE, WARM_TOLERANCE = 0.015, 0.05
 SMOOTHING = 0.2  # the width of the loss's rounded corners, as a share of the residuals' scatter
 JITTER = 1e-5  # bounds the coefficients, which are applied in float32
 MAX_PASSES = 1000
-ROWS_PER_LANDMARK = 24  # in the preconditioner's sample
-
-# A small sample starts with more landmarks: they cost little there, and its members' spread needs them.
-FIRST_COUNT, FIRST_COUNT_IF_LARGE, LARGE_ROWS = 512, 256, 50_000
-MAX_COUNT = 8192
-WORTHWHILE_GAIN = 0.005  # twice the landmarks must lower the validation RMSE by this share
 
 
 class _Point(NamedTuple):
@@ -39,8 +34,9 @@ class _Point(NamedTuple):
 
 @dataclass(frozen=True)
 class LandmarkSolver:
-    landmarks: Landmarks
-    gram: np.ndarray  # the kernel among the landmarks
+    widening: Widening
+    landmarks: Landmarks  # projected
+    gram: np.ndarray  # the inner products of the landmarks' Gaussians
     factor: np.ndarray  # the upper Cholesky factor of the expected Hessian
     smoothing: float
     noise: float  # the length of the whitened gradient that sampling noise alone would cause
@@ -48,66 +44,22 @@ class LandmarkSolver:
     tolerance: float = TOLERANCE
 
     @classmethod
-    def fit_from_scratch(
-        cls, x: np.ndarray, targets: Iterable[Target], count: int, seed: int, memory_bytes: int
-    ) -> Iterator[Fit]:
-        """Fit each target on up to `count` landmarks, which no label helps to choose."""
-        rng, remaining = np.random.default_rng(seed), iter(targets)
-        points = choose_landmarks(x, count, rng)
-        solver, fit, block = cls._prepare(x, next(remaining), points, rng, memory_bytes)
-        yield fit
-        for target in remaining:
-            yield solver._solve(block, target)[1]
-
-    @classmethod
-    def grow(
-        cls, x: np.ndarray, target: Target, most: int, seed: int, memory_bytes: int = DEFAULT_MEMORY_BYTES
-    ) -> Iterator[tuple[Self, Fit]]:
-        """Solvers with ever twice the landmarks, and their fits. New ones go where the last fit was poor."""
-        rng = np.random.default_rng(seed)
-        count = min(FIRST_COUNT if len(x) < LARGE_ROWS else FIRST_COUNT_IF_LARGE, most)
-        points = choose_landmarks(x, count, rng)
-        while True:
-            solver, fit = cls._prepare(x, target, points, rng, memory_bytes)[:2]
-            yield solver, fit
-            if count >= min(most, len(x)) or len(points) < 0.9 * count:  # the latter span every point
-                return
-            squares = target.weights * (target.y - fit.fitted) ** 2
-            more = min(count, most - count)
-            new = choose_landmarks(x, more, rng, squares + 0.03 * squares.mean() + 1e-12)
-            points, count = np.unique(np.vstack([points, new]), axis=0), count + more
-
-    @classmethod
-    def select(
+    def prepare(
         cls,
         x: np.ndarray,
         target: Target,
-        validation: np.ndarray,
-        seed: int,
-        memory_bytes: int = DEFAULT_MEMORY_BYTES,
+        widening: Widening,
+        points: np.ndarray,
+        rng: np.random.Generator,
+        memory_bytes: int,
     ) -> tuple[Self, Fit]:
-        """Grow while that lowers the RMSE weighted by `validation`, on rows that `target` leaves out."""
+        """A solver for data like this, whose fits start from 0, and its fit of this target.
 
-        def error(fit: Fit) -> float:
-            return float(np.sqrt(np.average((target.y - fit.fitted) ** 2, weights=validation)))
-
-        candidates = cls.grow(x, target, MAX_COUNT, seed, memory_bytes)
-        best = next(candidates)
-        for candidate in candidates:
-            if error(candidate[1]) >= (1 - WORTHWHILE_GAIN) * error(best[1]):
-                break
-            best = candidate
-        return best
-
-    @classmethod
-    def _prepare(
-        cls, x: np.ndarray, target: Target, points: np.ndarray, rng: np.random.Generator, memory_bytes: int
-    ) -> tuple[Self, Fit, KernelBlock]:
-        """A solver for data like this, whose fits start from 0, and its fit of this target."""
+        `x` and the landmarks, `points`, come projected by `widening`.
+        """
         landmarks = Landmarks.ordered(points)
         block = KernelBlock(x, landmarks, memory_bytes)
-        gram = exact_kernel(landmarks.points, landmarks.points)
-        gram[np.diag_indices_from(gram)] += JITTER
+        gram = widening.gram(landmarks.points, JITTER)
         cells = block.nearest_landmarks()
         used = target.weights > 0
         zero = np.zeros(len(landmarks) + 1)
@@ -117,14 +69,14 @@ class LandmarkSolver:
         start, residuals = zero, target.y - np.median(target.y[used])
         for share, tolerance in ((1.0, 1.0), (SMOOTHING, TOLERANCE)):
             scatter = max(1.4826 * float(np.median(np.abs(residuals[used]))), 0.02 * spread)
-            curvature = _expected_curvature(residuals, target, cells, scatter)
-            factor, freedom = _factorize(x, landmarks, gram, cells, target.c * curvature, rng)
+            curvature = expected_curvature(residuals, target, cells, scatter)
+            factor, freedom = factorize(x, landmarks, gram, cells, target.c * curvature, rng)
             mean_curvature = curvature.sum() / target.weights.sum()
-            noise = float(np.sqrt(target.c * freedom / mean_curvature))
-            solver = cls(landmarks, gram, factor, share * scatter, noise, start, tolerance)
+            noise = float(np.sqrt(target.c * target.weights[used].mean() * freedom / mean_curvature))
+            solver = cls(widening, landmarks, gram, factor, share * scatter, noise, start, tolerance)
             start, fit = solver._solve(block, target)
             residuals = target.y - fit.fitted
-        return replace(solver, start=zero), fit, block
+        return replace(solver, start=zero), fit
 
     def starting_from(self, fit: Fit) -> Self:
         start = np.r_[fit.expansion.coefficients[:, 0], fit.expansion.intercepts]
@@ -133,9 +85,15 @@ class LandmarkSolver:
     def fit_each(
         self, x: np.ndarray, targets: Iterable[Target], memory_bytes: int = DEFAULT_MEMORY_BYTES
     ) -> Iterator[Fit]:
-        block = KernelBlock(x, self.landmarks, memory_bytes)
+        block = KernelBlock(x @ self.widening.projection, self.landmarks, memory_bytes)
         for target in targets:
             yield self._solve(block, target)[1]
+
+    def objective(self, target: Target, fit: Fit) -> float:
+        """The SVR's own objective, with no corner rounded. The lower it is, the nearer the exact solution."""
+        beta = fit.expansion.coefficients[:, 0].astype(float)
+        loss = target.weights @ np.maximum(np.abs(fit.fitted - target.y) - target.epsilon, 0)
+        return float(target.c * loss + 0.5 * beta @ self.gram @ beta)
 
     def _solve(self, block: KernelBlock, target: Target) -> tuple[np.ndarray, Fit]:
         origin = np.zeros_like(self.start)
@@ -162,7 +120,8 @@ class LandmarkSolver:
                 objective, origin, jac=True, method="L-BFGS-B", callback=stop_when_close, options=options
             )
         beta, intercept = best.coefficients[:-1, None].astype(np.float32), best.coefficients[-1:]
-        return best.coefficients, Fit(Expansion(self.landmarks.points, beta, intercept), best.fitted, passes)
+        expansion = Expansion(self.landmarks.points, beta, intercept)
+        return best.coefficients, Fit(expansion, self.widening.projection, best.fitted, passes)
 
     def _evaluate(self, block: KernelBlock, target: Target, coefficients: np.ndarray, near: _Point) -> _Point:
         # Only the step from a point nearby goes through float32, so rounding shrinks as the steps do.
@@ -178,55 +137,3 @@ class LandmarkSolver:
         return _Point(
             coefficients, near.fitted + change, target.c * loss + 0.5 * coefficients @ penalty, whitened
         )
-
-
-def _expected_curvature(
-    residuals: np.ndarray, target: Target, cells: np.ndarray, scatter: float
-) -> np.ndarray:
-    """Each row's weight times the density of residuals at the tube's walls around its nearest landmark."""
-    width = 0.4 * scatter
-    density = sum(
-        np.exp(-0.5 * ((residuals - wall) / width) ** 2) for wall in (-target.epsilon, target.epsilon)
-    )
-    density = density / (width * np.sqrt(2 * np.pi)) + 0.01 / scatter
-    overall = np.average(density, weights=target.weights)
-    prior = 3 * target.weights.mean()
-    local = (np.bincount(cells, target.weights * density) + prior * overall) / (
-        np.bincount(cells, target.weights) + prior
-    )
-    return target.weights * local[cells]
-
-
-def _factorize(
-    x: np.ndarray,
-    landmarks: Landmarks,
-    gram: np.ndarray,
-    cells: np.ndarray,
-    curvature: np.ndarray,
-    rng: np.random.Generator,
-) -> tuple[np.ndarray, float]:
-    """The Cholesky factor of gram + K' diag(curvature) K, and the fit's degrees of freedom.
-
-    Rows are sampled evenly among the landmarks' cells, so that sparse regions keep all of theirs.
-    """
-    m = len(landmarks)
-    chance = np.minimum(1, ROWS_PER_LANDMARK / np.bincount(cells)[cells])
-    rows = np.flatnonzero((rng.random(len(x)) < chance) & (curvature > 0))
-    rows = rows[np.argsort(x[rows] @ landmarks.axis)]
-    hessian = np.zeros((m + 1, m + 1), order="F")
-    hessian[:m, :m] = gram.T
-    hessian[m, m] = 1e-6
-    for tile in np.array_split(rows, len(rows) // 1024 + 1) if len(rows) else []:
-        first, last = landmarks.within_reach(x[tile])
-        near = slice(first.min(), last.max())
-        root = np.sqrt(curvature[tile] / chance[tile])
-        kernel = exact_kernel(x[tile], landmarks.points[near])
-        kernel *= root[:, None]
-        hessian[near, near] += (kernel.T @ kernel).T
-        hessian[near, m] += root @ kernel
-        hessian[m, m] += root @ root
-    factor = cholesky(hessian, overwrite_a=True, check_finite=False)
-
-    # Hutchinson's estimate of trace(H^-1 gram), the part of the freedom that the penalty holds.
-    probes = solve_triangular(factor, rng.choice([-1.0, 1.0], (m + 1, 16)), check_finite=False)[:m]
-    return factor, max(m + 1 - float(np.mean(np.sum(probes * (gram @ probes), axis=0))), 1.0)

@@ -7,7 +7,11 @@ from tasks.inference.columns import extinction_coefficients
 from tasks.inference.model import LABELS
 from tasks.inference.parameters.model import ParametersModel
 from tasks.parameters.contours import fit_contours
+from tasks.parameters.ensemble import plan_label
 from tasks.parameters.evaluation import blind_test
+from tasks.parameters.problem import paper_weights
+from tasks.parameters.sample import build_sample
+from tasks.parameters.settings import ParametersSettings
 from tasks.sampling import take
 from tasks.simulation.parameters import BANDS
 from tasks.statistics import coverage, rms
@@ -155,3 +159,14 @@ def test_the_landmark_ensemble_matches_the_exact_one(train, make_stars):
 def test_tiny_samples_and_few_bands_still_train(train, make_stars, unseen, rows, bands, recipe):
     model, *_ = train(make_stars(rows, 0), recipe, members=1, bands=tuple(BANDS)[-bands:])
     assert all(np.isfinite(column).all() for column in model.estimate(unseen).values.values())
+
+
+def test_a_model_on_wide_gaussians_gives_what_its_solver_fitted(make_stars):
+    training = build_sample(make_stars(10_000, 0), tuple(BANDS), ParametersSettings(), "paper", 0).training
+    plan = plan_label(training, "teff", {"kernel_scale": 0.8, "trend": True}, "landmark", 0)
+    assert plan.solver.widening.widths.max() > 2
+    x, y = plan.features(training.measured), training.labels["teff"]
+    (fit,) = plan.solver.fit_each(x, [plan.scaling.target(x, y, paper_weights(training))])
+    stored, points = plan.single, plan.single.features(training.measured)
+    estimates = stored.trend(points) + stored.unit * stored.offsets(points)[:, 0]
+    np.testing.assert_allclose(estimates, plan.scaling.estimate(x, fit.fitted), atol=2)

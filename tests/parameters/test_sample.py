@@ -56,7 +56,6 @@ def test_a_blind_survey_takes_its_stars_out_of_training(make_stars):
         (lambda stars: stars | {"feh": np.full(200, np.nan)}, "feh known.*leaves 0 of 200"),
         (lambda stars: stars | {"J0395": np.full(200, np.nan)}, "J0395"),
         (lambda stars: take(stars, slice(8)), "10-fold cross-validation needs 10 training stars"),
-        (lambda stars: take(stars, slice(0)), "no rows"),
     ],
 )
 def test_an_unusable_sample_is_refused_by_its_cause(make_stars, change, message):

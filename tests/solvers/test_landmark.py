@@ -8,7 +8,7 @@ from sklearn.utils.estimator_checks import check_estimator
 from tasks.solvers.estimator import LandmarkSVR
 from tasks.solvers.exact import ExactSolver
 from tasks.solvers.interface import Target
-from tasks.solvers.landmark import FIRST_COUNT, LandmarkSolver
+from tasks.solvers.selection import FIRST_COUNT, grow
 from tasks.statistics import rms
 
 
@@ -60,19 +60,28 @@ def test_a_row_without_weight_is_predicted_and_not_fitted(name):
     x, y = wavy(600, 2)
     weights = (np.arange(600) >= 100).astype(float)
     target = Target(y, weights, 1.0, 0.1)
-    solver = ExactSolver() if name == "exact" else next(LandmarkSolver.grow(x, target, 256, 0))[0]
+    solver = ExactSolver() if name == "exact" else next(grow(x, target, 256, 0))[0]
     honest, spoiled = solver.fit_each(x, [target, replace(target, y=y + 50 * (weights == 0))])
     np.testing.assert_array_equal(honest.fitted, spoiled.fitted)
-    np.testing.assert_allclose(honest.fitted, honest.expansion(x)[:, 0], atol=1e-3)
+    np.testing.assert_allclose(honest.fitted, honest.predict(x), atol=1e-3)
 
 
 def test_warm_started_members_are_converged():
     x, y = wavy(4000, 3)
     rng = np.random.default_rng(3)
     targets = [Target(y + rng.normal(0, 0.05, len(y)), np.ones(len(y)), 1.0, 0.1) for _ in range(9)]
-    solver, fit = next(LandmarkSolver.grow(x / 2, targets[0], 256, 0))
+    solver, fit = next(grow(x / 2, targets[0], 256, 0))
     usual, tight = (
         np.std([fit.fitted for fit in each.fit_each(x / 2, targets[1:])], axis=0)
         for each in (solver.starting_from(fit), replace(solver, tolerance=1e-5))
     )
     assert np.median(usual) == pytest.approx(np.median(tight), rel=0.05)
+
+
+def test_the_passes_hardly_grow_with_the_weight_of_the_sample():
+    x, y = wavy(20_000, 4)
+    light, heavy = (
+        next(grow(x / 4, Target(y, np.full(len(y), weight), 1.0, 0.1), 512, 0))[1].passes
+        for weight in (1, 100)
+    )
+    assert heavy <= 5 * light
