@@ -5,8 +5,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pydantic import TypeAdapter, ValidationError
-
 from tasks.inference.errors import InputError
 
 SECTIONS = ("columns", "parameters", "colors", "search", "prepare")
@@ -21,6 +19,8 @@ class Config:
 
     def section(self, name: str, kind: type[Settings], **options: object) -> Settings:
         """Build `kind` from the table `[name]`. Options from the command line win, unless they are None."""
+        from pydantic import TypeAdapter, ValidationError  # a command with no settings starts without it
+
         given = {key: value for key, value in options.items() if value is not None}
         try:
             return TypeAdapter(kind).validate_python(self.tables.get(name, {}) | given, extra="forbid")

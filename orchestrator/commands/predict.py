@@ -42,6 +42,7 @@ def run(args: argparse.Namespace) -> None:
     start_numba_without_blas()
 
     from orchestrator import console
+    from orchestrator.config import load_config
     from orchestrator.prediction import Input, predict_files, workers_for
     from orchestrator.registry import find_model
     from orchestrator.registry.lookup import is_model_folder
@@ -51,11 +52,9 @@ def run(args: argparse.Namespace) -> None:
     from tasks.outputs import check_output
 
     check_output(args.output, args.overwrite, inputs=args.inputs)
-    settings = ColumnSettings()
-    if args.config:
-        from orchestrator.config import load_config
-
-        settings = load_config(args.config).section("columns", ColumnSettings)
+    settings = (
+        load_config(args.config).section("columns", ColumnSettings) if args.config else ColumnSettings()
+    )
     store = None if is_model_folder(args.model) else open_store(args.store, create=False)
     found = find_model(args.model, store)
     predictor = Predictor(found.stored, args.members)

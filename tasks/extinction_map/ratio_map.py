@@ -11,7 +11,7 @@ from tasks.inference.model import Columns
 from tasks.sampling import Cut, Selection
 
 _ROW_BITS = 36
-_STARS_IN_CACHE = 16_000
+_STARS_AT_ONCE = 64_000  # with fewer, the threads wait on each other for the interpreter
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ def _fit_pixels(placed: PlacedStars, sizes: np.ndarray, threads: int) -> Columns
     rows.sort()
     rows &= (1 << _ROW_BITS) - 1
     starts = np.cumsum(sizes) - sizes
-    edges = np.flatnonzero(np.diff(starts // _STARS_IN_CACHE)) + 1
+    edges = np.flatnonzero(np.diff(starts // _STARS_AT_ONCE)) + 1
 
     def fit(rows: np.ndarray, sizes: np.ndarray) -> Columns:
         return lines.fit_groups(placed.points.take(rows, axis=0), sizes)
