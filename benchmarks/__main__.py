@@ -8,18 +8,8 @@ from pathlib import Path
 
 from benchmarks.harness import Measurement, Row, Workspace
 
-JOBS = (
-    "parameters",
-    "solver",
-    "colors",
-    "extinction_map",
-    "crossmatch",
-    "serving",
-    "scaling",
-    "parameters_growth",
-    "colors_growth",
-    "parameters_long_search",
-)
+AGAINST_PEERS = ("parameters", "solver", "colors", "extinction_map", "crossmatch")
+JOBS = (*AGAINST_PEERS, "serving", "scaling", "parameters_growth", "colors_growth", "parameters_long_search")
 HEADER = ("Job", "starchoir", "Peer", "Peer's cost", "Ratio", "Target", "Notes")
 
 
@@ -49,8 +39,10 @@ def _print(cells: tuple[str, ...]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("--jobs", nargs="+", choices=JOBS, default=JOBS, metavar="JOB", help=", ".join(JOBS))
-    parser.add_argument("--quick", action="store_true", help="simulated catalogs of a 25th of the size")
+    parser.add_argument("--jobs", nargs="+", choices=JOBS, metavar="JOB", help=", ".join(JOBS))
+    parser.add_argument(
+        "--quick", action="store_true", help="a 25th of the size, and only the jobs with a peer"
+    )
     parser.add_argument(
         "--parameters", type=Path, metavar="FILE", help="a training catalog (default: simulated)"
     )
@@ -76,7 +68,7 @@ def main() -> None:
         )
         _print(HEADER)
         _print(("---",) * len(HEADER))
-        for job in args.jobs:
+        for job in args.jobs or (AGAINST_PEERS if args.quick else JOBS):
             for row in importlib.import_module(f"benchmarks.{job}").run(workspace):
                 _print(_cells(row))
 
