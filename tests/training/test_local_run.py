@@ -82,7 +82,7 @@ def test_the_winner_is_the_best_complete_trial_and_its_scores_repeat(reference, 
     assert winner == min(complete, key=lambda trial: trial.data.metrics["cv_rmse"])
 
     training = search_for(catalog).pipeline.sample.training
-    expected = list(fold_scores(training, "teff", json.loads(search.tags["winners"])["teff"], "landmark", 0))
+    expected = list(fold_scores(training, "teff", json.loads(search.tags["winners"])["teff"], 0))
     logged = sorted(store.client.get_metric_history(winner.info.run_id, "fold_rmse"), key=lambda m: m.step)
     assert [point.value for point in logged] == pytest.approx(expected, rel=1e-3)
 
