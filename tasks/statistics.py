@@ -39,5 +39,7 @@ def coverage(differences: np.ndarray, errors: np.ndarray, sigmas: float = 1) -> 
 
 def typical_errors(values: np.ndarray, errors: np.ndarray, knots: int) -> np.ndarray:
     """The median value and the median error in equal shares of the stars, as (2, knots), ascending."""
-    shares = np.array_split(np.array([values, errors])[:, np.argsort(values)], knots, axis=1)
+    step = 1 + len(values) // 1_000_000  # more stars would not move the medians
+    stars = np.array([values[::step], errors[::step]])
+    shares = np.array_split(stars[:, np.argsort(stars[0])], knots, axis=1)
     return np.transpose([np.median(share, axis=1) for share in shares])

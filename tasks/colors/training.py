@@ -64,7 +64,8 @@ def train(sample: Sample, hyperparameters: Hyperparameters) -> ColorsModel:
 
 def _residuals(sample: Sample, fold: int, surface: Surface, quoted: QuotedErrors) -> tuple[np.ndarray, ...]:
     """The fields of `Residuals` for one fold."""
-    stars = take(sample.training, sample.folds == fold)
+    rows = np.flatnonzero(sample.folds == fold)
+    stars = take(sample.training, rows[:: 1 + len(rows) // (2 * CALIBRATION_STARS)])
     parameters = parameters_of(stars)
     predicted, slopes = surface.evaluate(parameters)
     shifts = np.concatenate(

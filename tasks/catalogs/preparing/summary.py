@@ -63,7 +63,6 @@ def metrics(sample: Sample) -> dict[str, float]:
 
 def report(sample: Sample, title: str, provenance: Mapping[str, object], simulated: bool) -> "Report":
     from tasks.reports.page import Report
-    from tasks.reports.pipelines import pipeline_differences
 
     page = Report(title, simulated=simulated)
     page.text(
@@ -73,11 +72,13 @@ def report(sample: Sample, title: str, provenance: Mapping[str, object], simulat
         page.section(heading)
         page.table(header, rows)
     if sample.overlaps:
+        from tasks.reports.pipelines import pipeline_differences  # Matplotlib is a third of a small job
+
         page.section(
             "Pipeline against pipeline", "Before any offset. A star's repeated spectra are averaged."
         )
-    for pair in sample.overlaps:
-        pipeline_differences(page, pair.first, pair.second, pair.a, pair.b)
+        for pair in sample.overlaps:
+            pipeline_differences(page, pair.first, pair.second, pair.a, pair.b)
     page.provenance(provenance)
     return page
 
