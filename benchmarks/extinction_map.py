@@ -4,10 +4,9 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+import healpy
 import numpy as np
-from astropy import units as u
 from astropy.io import fits
-from astropy_healpix import lonlat_to_healpix
 
 from benchmarks.catalogs import GIANTS, colors_catalog, simulated
 from benchmarks.harness import STARCHOIR, Row, Workspace, best_of_three, measure
@@ -45,7 +44,7 @@ def run(workspace: Workspace) -> Iterator[Row]:
 
 def _true_ratios(giants: Path) -> np.ndarray:
     stars, nside = read_table(giants, ["l", "b", "true_ratio"]), MapSettings().nside
-    pixels = lonlat_to_healpix(stars["l"].to_numpy() * u.deg, stars["b"].to_numpy() * u.deg, nside)
+    pixels = healpy.ang2pix(nside, stars["l"].to_numpy(), stars["b"].to_numpy(), lonlat=True)
     total, count = (
         np.bincount(pixels, weights, 12 * nside**2) for weights in (stars["true_ratio"].to_numpy(), None)
     )

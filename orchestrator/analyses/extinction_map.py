@@ -1,6 +1,7 @@
 """From files of color excesses to a HEALPix file, its sky maps and a run."""
 
 import argparse
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from pathlib import Path
 
@@ -17,7 +18,6 @@ from tasks.extinction_map.ratio_map import RatioMap, fit_map
 from tasks.extinction_map.settings import MapSettings
 from tasks.inference.columns import ColumnSettings
 from tasks.outputs import atomic_file, check_output, file_digest
-from tasks.reports.sky import SKY_MAPS, map_report
 from tasks.sampling import Cut
 
 DESCRIPTION = (
@@ -33,7 +33,11 @@ def make_map(args: argparse.Namespace, settings: MapSettings) -> None:
     threads, counts = usable_cpus(args.cpus), [count_rows(path) for path in args.inputs]
     with console.progress("Reading stars", None if None in counts else sum(filter(None, counts))) as advance:
         excesses = read_excesses(args.inputs, settings, columns, threads, advance)
-    sky = fit_map(excesses.stars, settings, threads)
+    with ThreadPoolExecutor(1) as background:
+        fitting = background.submit(fit_map, excesses.stars, settings, threads)
+        # Matplotlib loads while the stars are sorted, which leaves a core free.
+        from tasks.reports.sky import SKY_MAPS, map_report
+    sky = fitting.result()
 
     inputs, store = Inputs(args.inputs, excesses.digest), open_store(args.store)
     tags = inputs.tags | {tag.OUTPUT_FILE: output.resolve(), tag.DESCRIPTION: DESCRIPTION}

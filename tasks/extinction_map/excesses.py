@@ -7,14 +7,12 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-import astropy.units as u
 import numpy as np
 import pyarrow as pa
-from astropy.coordinates import ICRS, CartesianRepresentation, Galactic
-from astropy_healpix import lonlat_to_healpix, xyz_to_healpix
 
 from tasks.catalogs import iter_batches, read_schema
 from tasks.catalogs.reading import naming
+from tasks.extinction_map.pixels import ring_pixels
 from tasks.extinction_map.ratio_map import PlacedStars
 from tasks.extinction_map.settings import MapSettings
 from tasks.inference.columns import ColumnMapping, ColumnSettings, resolve_mapping
@@ -144,7 +142,7 @@ def _place(table: pa.Table, file: _File, nside: int, with_errors: bool) -> tuple
     rows = np.flatnonzero(selection.kept)
     points = np.stack([column[rows] for column in values], axis=1, dtype=np.float32)
     pixels = _galactic_pixels(longitude[rows], latitude[rows], nside, equatorial="l" not in stars)
-    return PlacedStars(pixels.astype(np.int32), points), selection.cuts
+    return PlacedStars(pixels, points), selection.cuts
 
 
 def _usable_errors(stars: Columns) -> np.ndarray:
@@ -156,14 +154,17 @@ def _usable_errors(stars: Columns) -> np.ndarray:
 
 def _galactic_pixels(longitude: np.ndarray, latitude: np.ndarray, nside: int, equatorial: bool) -> np.ndarray:
     if not equatorial:
-        return lonlat_to_healpix(longitude * u.deg, latitude * u.deg, nside)
+        return ring_pixels(longitude, np.sin(np.radians(latitude)), nside)
     ra, dec = np.radians(longitude), np.radians(latitude)
     across = np.cos(dec)
-    x, y, z = across * np.cos(ra), across * np.sin(ra), np.sin(dec)
-    return xyz_to_healpix(*(a * x + b * y + c * z for a, b, c in _rotation_to_galactic()), nside)
+    icrs = across * np.cos(ra), across * np.sin(ra), np.sin(dec)
+    x, y, z = (a * icrs[0] + b * icrs[1] + c * icrs[2] for a, b, c in _rotation_to_galactic())
+    return ring_pixels(np.degrees(np.arctan2(y, x)), z, nside)
 
 
 @functools.cache
 def _rotation_to_galactic() -> np.ndarray:
     """As a matrix, which is several times faster to apply than astropy's transformation."""
+    from astropy.coordinates import ICRS, CartesianRepresentation, Galactic
+
     return ICRS(CartesianRepresentation(np.eye(3))).transform_to(Galactic()).cartesian.xyz.value

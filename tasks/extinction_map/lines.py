@@ -42,52 +42,53 @@ def fit_groups(points: np.ndarray, sizes: np.ndarray) -> Columns:
 
     A point is x and y, and for York's fit also their two variances and their covariance.
     """
-    columns, groups = np.array(points.T, float, order="C"), _Groups(sizes)
+    columns, groups = np.array(points.T, np.float32, order="C"), _Groups(sizes)
     with np.errstate(all="ignore"):
         low, median, high = _order_statistics(columns[0], groups)
         defined = (sizes >= MIN_POINTS) & (low < high)
-        plain = _plain(columns[0], columns[1], groups)
-        fits = {name: np.where(defined, fit, np.nan) for name, fit in plain.items()}
+        # About each group's center, single precision is enough for York's many passes.
+        mean_x, mean_y = (groups.sum(values.astype(float)) / sizes for values in columns[:2])
+        dx, dy = columns[0] - groups.each(mean_x), columns[1] - groups.each(mean_y)
+        columns[0], columns[1] = dx, dy
+        fits = {name: np.where(defined, fit, np.nan) for name, fit in _plain(dx, dy, groups).items()}
         york = np.full((3, len(sizes)), np.nan)
         if len(columns) > 2:
-            york = _york(columns, groups, fits["plain_slope"], fits["plain_intercept"])
+            york = _york(columns, groups, fits["plain_slope"])
     return fits | {
         "median_x": median,
+        "plain_intercept": mean_y - fits["plain_slope"] * mean_x,
         "york_slope": york[0],
         "york_slope_err": york[1],
-        "york_intercept": york[2],
+        "york_intercept": york[2] + mean_y - york[0] * mean_x,
     }
 
 
 def _order_statistics(x: np.ndarray, groups: _Groups) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each group's least, median and greatest value. Shifting the groups apart lets one sort do for all."""
-    shift = groups.each(np.arange(len(groups.sizes)) * np.ceil(np.ptp(x) + 1))
+    shift = groups.each(np.arange(len(groups.sizes)) * np.ceil(float(np.ptp(x)) + 1))
     ordered = np.sort(x + shift) - shift
     starts, sizes = groups.starts, groups.sizes
     median = (ordered[starts + (sizes - 1) // 2] + ordered[starts + sizes // 2]) / 2
     return ordered[starts], median, ordered[starts + sizes - 1]
 
 
-def _plain(x: np.ndarray, y: np.ndarray, groups: _Groups) -> Columns:
-    mean_x, mean_y = groups.sum(x) / groups.sizes, groups.sum(y) / groups.sizes
-    dx, dy = x - groups.each(mean_x), y - groups.each(mean_y)
+def _plain(dx: np.ndarray, dy: np.ndarray, groups: _Groups) -> Columns:
     xx, xy, yy = groups.sum(dx * dx), groups.sum(dx * dy), groups.sum(dy * dy)
     slope = xy / xx
     return {
         "pearson_r": xy / np.sqrt(xx * yy),
         "plain_slope": slope,
         "plain_slope_err": np.sqrt(np.maximum(yy - slope * xy, 0) / ((groups.sizes - 2) * xx)),
-        "plain_intercept": mean_y - slope * mean_x,
     }
 
 
-def _york(columns: np.ndarray, groups: _Groups, slope: np.ndarray, intercept: np.ndarray) -> np.ndarray:
-    """The slope, its error and the intercept, as (3, groups), from a first guess. NaN if unsettled."""
-    lines = np.full((3, len(slope)), np.nan)
+def _york(columns: np.ndarray, groups: _Groups, slope: np.ndarray) -> np.ndarray:
+    """The slope, its error and the intercept of centered points, as (3, groups). NaN if unsettled."""
+    lines, intercept = np.full((3, len(slope)), np.nan), np.zeros(len(slope))
     members, moving = np.arange(len(slope)), np.ones(len(slope), bool)
     for _ in range(_MAX_ITERATIONS):
         line = _york_step(columns, groups, slope, intercept)
-        step = np.abs(line[0] - slope) + np.abs(line[2] - intercept)
+        step = (np.abs(line[0] - slope) + np.abs(line[2] - intercept)) / np.maximum(1, np.abs(slope))
         settled = moving & (step < _TOLERANCE)
         lines[:, members[settled]] = line[:, settled]
         moving &= step >= _TOLERANCE
@@ -107,13 +108,14 @@ def _york(columns: np.ndarray, groups: _Groups, slope: np.ndarray, intercept: np
 
 def _york_step(columns: np.ndarray, groups: _Groups, slope: np.ndarray, intercept: np.ndarray) -> np.ndarray:
     x, y, variance_x, variance_y, covariance = columns
+    slope, intercept, sizes = (values.astype(np.float32) for values in (slope, intercept, groups.sizes))
     slopes = groups.each(slope)
     residual = y - slopes * x - groups.each(intercept)
     coupling = slopes * variance_x - covariance
     precision = 1 / np.maximum(variance_y + slopes * (coupling - covariance), _MIN_VARIANCE)
     pull_square = residual * residual * precision
     # Where the errors are too small for the scatter, the scatter decides what an outlier is.
-    scatter = np.maximum(1, np.sqrt(np.pi / 2) * groups.sum(np.sqrt(pull_square)) / groups.sizes)
+    scatter = np.maximum(1, (np.pi / 2) ** 0.5 * groups.sum(np.sqrt(pull_square)) / sizes)
     trust = 1 / (1 + pull_square * groups.each((_HALF_WEIGHT_SIGMAS * scatter) ** -2))
     weight = trust * precision
     total = groups.sum(weight)
@@ -124,5 +126,5 @@ def _york_step(columns: np.ndarray, groups: _Groups, slope: np.ndarray, intercep
     leverage = weight * beta
     turn = groups.sum(leverage * residual) / groups.sum(leverage * x)
     lift = (groups.sum(weight * residual) - turn * groups.sum(weight * x)) / total
-    inflation = np.maximum(1, groups.sum(trust * pull_square) / (groups.sizes - 2))
+    inflation = np.maximum(1, groups.sum(trust * pull_square) / (sizes - 2))
     return np.array([slope + turn, np.sqrt(inflation / groups.sum(leverage * beta)), intercept + lift])

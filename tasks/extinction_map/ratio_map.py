@@ -10,8 +10,7 @@ from tasks.extinction_map.settings import MapSettings
 from tasks.inference.model import Columns
 from tasks.sampling import Cut, Selection
 
-_ROW_BITS = 36
-_STARS_AT_ONCE = 64_000  # with fewer, the threads wait on each other for the interpreter
+_STARS_AT_ONCE = 128_000  # with fewer, the threads wait on each other for the interpreter
 
 
 @dataclass(frozen=True)
@@ -75,11 +74,7 @@ def fit_map(placed: PlacedStars, settings: MapSettings, threads: int = 1) -> Rat
 
 def _fit_pixels(placed: PlacedStars, sizes: np.ndarray, threads: int) -> Columns:
     """`sizes` counts the stars of each occupied pixel."""
-    # Sorting values is far faster than sorting indices, so the row rides in the key's low bits.
-    rows = placed.pixels.astype(np.int64) << _ROW_BITS
-    rows |= np.arange(len(rows))
-    rows.sort()
-    rows &= (1 << _ROW_BITS) - 1
+    rows = _in_pixel_order(placed.pixels)
     starts = np.cumsum(sizes) - sizes
     edges = np.flatnonzero(np.diff(starts // _STARS_AT_ONCE)) + 1
 
@@ -89,6 +84,14 @@ def _fit_pixels(placed: PlacedStars, sizes: np.ndarray, threads: int) -> Columns
     with ThreadPoolExecutor(threads) as pool:
         parts = list(pool.map(fit, np.split(rows, starts[edges]), np.split(sizes, edges)))
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def _in_pixel_order(pixels: np.ndarray) -> np.ndarray:
+    """A stable argsort, in two steps because NumPy sorts keys of up to 16 bits in linear time."""
+    rows = np.argsort(pixels.astype(np.uint16), kind="stable")
+    if pixels.max() >> 16:
+        rows = rows[np.argsort((pixels >> 16).astype(np.uint8)[rows], kind="stable")]
+    return rows
 
 
 def _quality_cuts(stars: np.ndarray, fits: Columns, settings: MapSettings) -> Selection:

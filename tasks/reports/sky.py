@@ -2,11 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 
-import astropy.units as u
 import numpy as np
-from astropy_healpix import lonlat_to_healpix
 from matplotlib.axes import Axes
 
+from tasks.extinction_map.pixels import ring_pixels
 from tasks.extinction_map.ratio_map import RatioMap
 from tasks.reports import plots
 from tasks.reports.canvas import DPI
@@ -82,9 +81,7 @@ def _mollweide_pixels(nside: int) -> np.ndarray:
     x = 1 - (np.arange(_WIDTH) + 0.5) * 2 / _WIDTH
     angle = np.arcsin((np.arange(_WIDTH // 2) + 0.5) * 4 / _WIDTH - 1)[:, None]
     longitude, latitude = np.broadcast_arrays(180 * x / np.cos(angle), _latitude(angle))
-    return np.where(
-        np.abs(longitude) <= 180, lonlat_to_healpix(longitude * u.deg, latitude * u.deg, nside), -1
-    )
+    return np.where(np.abs(longitude) <= 180, ring_pixels(longitude, np.sin(np.radians(latitude)), nside), -1)
 
 
 def _latitude(angle: np.ndarray) -> np.ndarray:

@@ -53,6 +53,12 @@ def test_the_york_slope_is_unbiased_where_the_plain_one_is_not_and_its_error_hol
     assert 0.63 < np.mean(np.abs(fits["york_slope"] - SLOPE) < fits["york_slope_err"]) < 0.75
 
 
+def test_the_york_slope_does_not_depend_on_where_the_points_lie():
+    points = noisy_points(np.random.default_rng(3), 200 * 50)
+    near, far = fit(points, groups=200), fit(points + np.float32([10, 22, 0, 0, 0]), groups=200)
+    np.testing.assert_allclose(far["york_slope"], near["york_slope"], rtol=1e-4, equal_nan=False)
+
+
 def test_a_few_wild_stars_do_not_tilt_the_york_line():
     points = noisy_points(np.random.default_rng(1), 500 * 100, noise=0.4)
     points[::50, :2] += 0.6  # a BP magnitude that is far too faint

@@ -65,6 +65,13 @@ def test_the_plain_map_equals_a_group_by_with_the_four_cuts(stars, tmp_path):
     assert all(cut.dropped for cut in sky.cuts)
 
 
+def test_a_map_of_more_than_65536_pixels_keeps_each_star_in_its_own(stars, tmp_path):
+    sky = map_of(tmp_path, stars, settings=MapSettings(nside=256, all_stars=True))
+    pixels = healpy.ang2pix(256, stars["l"], stars["b"], lonlat=True)
+    medians = stars["excess_bp_rp"].groupby(pixels).median()
+    np.testing.assert_allclose(sky.fits["median_x"][medians.index], medians, atol=1e-6)
+
+
 def test_files_frames_and_threads_give_the_same_map(stars, tmp_path):
     whole = map_of(tmp_path, stars)
     parts = map_of(
