@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.catalogs import GIANTS, colors_catalog, simulated
-from benchmarks.harness import STARCHOIR, Row, Workspace, best_of_three, measure
+from benchmarks.harness import STARCHOIR, Row, Workspace, best_in_turn, measure
 from orchestrator.store import open_store, tags
 from search_spaces.colors import TRIALS
 from tasks.catalogs import load_catalog, read_table
@@ -49,10 +49,8 @@ def run(workspace: Workspace) -> Iterator[Row]:
     for rows in (3000, workspace.rows(GIANTS)):
         giants = simulated(workspace, "reddened", rows, "fits", seed_offset=1)
         command = (STARCHOIR, "predict", NAME, giants, "-o", output, "--overwrite", "--store", store)
-        ours = best_of_three(*command)
-        peer = best_of_three(
-            sys.executable, "-m", "benchmarks.peers.xgboost_excesses", sample, peer_model, giants, peer_output
-        )
+        script = (sys.executable, "-m", "benchmarks.peers.xgboost_excesses")
+        ours, peer = best_in_turn(command, (*script, sample, peer_model, giants, peer_output))
         yield Row(
             f"Colors, excesses and d_P for {rows:,} simulated stars, FITS to FITS",
             ours,

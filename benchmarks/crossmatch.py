@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from benchmarks.catalogs import simulated
-from benchmarks.harness import STARCHOIR, Row, Workspace, best_of_three
+from benchmarks.harness import STARCHOIR, Row, Workspace, best_in_turn, best_of_three
 from tasks.catalogs import read_schema, read_table
 from tasks.inference.model import LABELS
 from tasks.outputs import write_table
@@ -37,14 +37,14 @@ def _compare(workspace: Workspace, objects: int, spectra: int) -> Row:
         "--store",
         store,
     ]
-    own = best_of_three(*command)
     job = f"Match {spectra:,} spectra to {objects:,} objects with 12 bands (simulated), FITS to FITS"
     if not shutil.which("stilts"):
-        return Row(job, own, target="2x", note="STILTS is not installed")
-    peer = best_of_three(
+        return Row(job, best_of_three(*command), target="2x", note="STILTS is not installed")
+    stilts = (
         *("stilts", "tskymatch2", f"in1={labels}", f"in2={photometry}", f"out={theirs}"),
         *("ra1=ra", "dec1=dec", "ra2=ra", "dec2=dec", "error=1", "find=best1", "join=1and2"),
     )
+    own, peer = best_in_turn(command, stilts)
     found, expected = _pairs(ours, "label_id", "id"), _pairs(theirs, "obsid", "id")
     note = f"{len(found):,} pairs against {len(expected):,}, of which {len(found ^ expected)} differ"
     return Row(job, own, peer, "STILTS tskymatch2", "2x", note)

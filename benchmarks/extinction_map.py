@@ -9,7 +9,7 @@ import numpy as np
 from astropy.io import fits
 
 from benchmarks.catalogs import GIANTS, colors_catalog, simulated
-from benchmarks.harness import STARCHOIR, Row, Workspace, best_of_three, measure
+from benchmarks.harness import STARCHOIR, Row, Workspace, best_in_turn, measure
 from tasks.catalogs import read_table
 from tasks.extinction_map.healpix_file import UNSEEN
 from tasks.extinction_map.settings import MapSettings
@@ -28,8 +28,10 @@ def run(workspace: Workspace) -> Iterator[Row]:
         )
         measure(STARCHOIR, "predict", "map-colors", giants, "-o", excesses, *store)
 
-    ours = best_of_three(STARCHOIR, "map", excesses, "-o", folder / "map.fits", "--overwrite", *store)
-    peer = best_of_three(sys.executable, PEER, excesses, folder / "pandas-map.fits")
+    ours, peer = best_in_turn(
+        (STARCHOIR, "map", excesses, "-o", folder / "map.fits", "--overwrite", *store),
+        (sys.executable, PEER, excesses, folder / "pandas-map.fits"),
+    )
     truth = _true_ratios(giants)
     yield Row(
         f"The map from {workspace.rows(GIANTS):,} simulated stars",

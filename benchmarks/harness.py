@@ -4,6 +4,7 @@ import contextlib
 import subprocess
 import sys
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -64,7 +65,13 @@ def measure(*command: object) -> Measurement:
 
 def best_of_three(*command: object) -> Measurement:
     """For jobs of seconds, whose first run may compile or fill the disk's cache."""
-    return min((measure(*command) for _ in range(3)), key=lambda result: result.seconds)
+    return best_in_turn(command)[0]
+
+
+def best_in_turn(*commands: Sequence[object]) -> list[Measurement]:
+    """Each command's best of three. They take turns, so that a drift in the machine's speed meets all."""
+    rounds = [[measure(*command) for command in commands] for _ in range(3)]
+    return [min(runs, key=lambda run: run.seconds) for runs in zip(*rounds, strict=True)]
 
 
 def warm_up(store: Path) -> None:
