@@ -49,6 +49,11 @@ def take(stars: Columns, rows: np.ndarray | slice) -> Columns:
     return {name: values[rows] for name, values in stars.items()}
 
 
+def thinned(values: np.ndarray, most: int) -> np.ndarray:
+    """Evenly spaced stars along the last axis, no more than `most`."""
+    return values[..., :: 1 + values.shape[-1] // most]
+
+
 def shuffled_ranks(star: np.ndarray, seed: int) -> np.ndarray:
     """Number the distinct stars from 0 in a seeded random order, and give each row its star's number."""
     distinct, index = np.unique(star, return_inverse=True)

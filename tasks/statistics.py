@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tasks.sampling import thinned
+
 
 @dataclass(frozen=True)
 class Differences:
@@ -37,9 +39,8 @@ def coverage(differences: np.ndarray, errors: np.ndarray, sigmas: float = 1) -> 
     return float(np.mean(pulls <= sigmas)) if len(pulls) else np.nan
 
 
-def typical_errors(values: np.ndarray, errors: np.ndarray, knots: int) -> np.ndarray:
+def typical_errors(values: np.ndarray, errors: np.ndarray, knots: int, most_stars: int) -> np.ndarray:
     """The median value and the median error in equal shares of the stars, as (2, knots), ascending."""
-    step = 1 + len(values) // 1_000_000  # more stars would not move the medians
-    stars = np.array([values[::step], errors[::step]])
+    stars = np.array([thinned(values, most_stars), thinned(errors, most_stars)])
     shares = np.array_split(stars[:, np.argsort(stars[0])], knots, axis=1)
     return np.transpose([np.median(share, axis=1) for share in shares])

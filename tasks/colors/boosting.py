@@ -11,7 +11,7 @@ from tasks.colors.cells import CellSums, bin_edges, occupied_cells, sum_cells
 from tasks.colors.trend import fit_trends
 from tasks.inference.colors.trees import Edges, grid_shape
 from tasks.inference.colors.trend import Trend
-from tasks.sampling import FOLDS
+from tasks.sampling import FOLDS, thinned
 
 Hyperparameters = Mapping[str, float]
 
@@ -70,9 +70,7 @@ def pose_problem(parameters: np.ndarray, colors: np.ndarray, folds: np.ndarray, 
 
 def cap_outliers(residuals: np.ndarray) -> np.ndarray:
     """Under squared error, a few wrong matches that are magnitudes off would shift every color."""
-    limit = RESIDUAL_CAP * np.median(
-        np.abs(residuals[:, :: 1 + residuals.shape[1] // 50_000]), 1, keepdims=True
-    )
+    limit = RESIDUAL_CAP * np.median(np.abs(thinned(residuals, 50_000)), 1, keepdims=True)
     return residuals.clip(-limit, limit)
 
 

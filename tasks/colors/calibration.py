@@ -46,7 +46,9 @@ def fit_quoted_errors(stars: Columns, bands: tuple[str, ...]) -> QuotedErrors:
     for table, name in zip(typical, names, strict=True):
         errors = column(stars, f"{name}_err")
         if (quoted := errors >= 0).sum() >= TYPICAL_ERROR_POINTS:
-            table[:] = typical_errors(stars[name][quoted], errors[quoted], TYPICAL_ERROR_POINTS)
+            table[:] = typical_errors(
+                stars[name][quoted], errors[quoted], TYPICAL_ERROR_POINTS, most_stars=1_000_000
+            )
     return QuotedErrors(names, typical)
 
 

@@ -14,7 +14,7 @@ from tasks.inference.colors.neighbors import Neighbors
 from tasks.inference.colors.surface import Surface
 from tasks.inference.colors.trees import TreeTable
 from tasks.inference.colors.uncertainty import QuotedErrors
-from tasks.sampling import FOLDS, take
+from tasks.sampling import FOLDS, take, thinned
 
 CALIBRATION_STARS = 50_000  # these pin the coverage to 0.2%
 
@@ -64,8 +64,7 @@ def train(sample: Sample, hyperparameters: Hyperparameters) -> ColorsModel:
 
 def _residuals(sample: Sample, fold: int, surface: Surface, quoted: QuotedErrors) -> tuple[np.ndarray, ...]:
     """The fields of `Residuals` for one fold."""
-    rows = np.flatnonzero(sample.folds == fold)
-    stars = take(sample.training, rows[:: 1 + len(rows) // (2 * CALIBRATION_STARS)])
+    stars = take(sample.training, thinned(np.flatnonzero(sample.folds == fold), 2 * CALIBRATION_STARS))
     parameters = parameters_of(stars)
     predicted, slopes = surface.evaluate(parameters)
     shifts = np.concatenate(

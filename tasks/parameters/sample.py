@@ -172,5 +172,4 @@ def _error_curve(magnitudes: np.ndarray, errors: np.ndarray) -> np.ndarray:
     if len(errors) < TYPICAL_ERROR_KNOTS:
         error = np.median(errors) if len(errors) else DEFAULT_MAGNITUDE_ERROR
         return np.array([np.arange(TYPICAL_ERROR_KNOTS), np.full(TYPICAL_ERROR_KNOTS, error)])
-    step = len(errors) // 20_000 + 1
-    return typical_errors(magnitudes[::step], errors[::step], TYPICAL_ERROR_KNOTS)
+    return typical_errors(magnitudes, errors, TYPICAL_ERROR_KNOTS, most_stars=20_000)

@@ -11,6 +11,7 @@ from matplotlib.ticker import LogLocator, NullLocator, StrMethodFormatter
 from tasks.reports.canvas import BLUE, DENSITY, GREY, RED
 from tasks.reports.page import format_cell
 from tasks.reports.quantities import QUANTITIES
+from tasks.sampling import thinned
 from tasks.statistics import summarize
 
 Limits = tuple[float, float]
@@ -27,7 +28,7 @@ def limits(*arrays: np.ndarray, tail: float = 0.001) -> Limits:
     finite = [values[np.isfinite(values)] for values in arrays]
     ends = [
         [np.quantile(part, tail, method="lower"), np.quantile(part, 1 - tail, method="higher")]
-        for part in map(_thinned, finite)
+        for part in (thinned(values, _MAX_SORTED) for values in finite)
         if len(part)
     ]
     if not ends:
@@ -82,7 +83,7 @@ def residuals(panel: Axes, x: np.ndarray, differences: np.ndarray, x_label: str,
     cloud(panel, x, differences, limits(x), symmetric_limits(differences))
     panel.axhline(0, color=GREY, linewidth=0.7)
     known = np.isfinite(x) & np.isfinite(differences)
-    x, differences = _thinned(x[known]), _thinned(differences[known])
+    x, differences = thinned(x[known], _MAX_SORTED), thinned(differences[known], _MAX_SORTED)
     groups = min(20, len(x) // 30)
     if groups >= 2:
         rows = np.argsort(x)[np.linspace(0, len(x) - 1, len(x) // groups * groups).astype(int)]
@@ -160,10 +161,6 @@ def panels(axes: np.ndarray, items: Sequence[Item]) -> Iterator[tuple[Axes, Item
     for panel in axes.flat[len(items) :]:
         panel.set_visible(False)
     return zip(axes.flat, items, strict=False)
-
-
-def _thinned(values: np.ndarray) -> np.ndarray:
-    return values[:: len(values) // _MAX_SORTED + 1]
 
 
 def _bin_index(values: np.ndarray, span: Limits, bins: int) -> np.ndarray:
